@@ -1,0 +1,3 @@
+// Package kernel holds the bare system calls that the supervisor and the guest
+// both need.
+package kernel

@@ -1,0 +1,31 @@
+package plan
+
+// MountKind is one way to put something into the sandbox's root.
+type MountKind uint8
+
+const (
+	Bind    MountKind = iota // a host path
+	Device                   // a host device node
+	Tmpfs                    // an empty, private, writable folder
+	Hide                     // something empty and unreadable
+	Proc                     // the launch's own processes
+	Devpts                   // the launch's own terminals
+	Symlink                  // a link whose text is Source
+	Text                     // a file whose content is Source
+	Mirror                   // for each entry of the host's folder that is not there yet, a link into Source
+)
+
+// Mount is one step in building the root. Steps run in order.
+type Mount struct {
+	Kind     MountKind
+	Source   string
+	Target   string
+	Writable bool
+	Dir      bool
+	Create   bool // Target lies in a folder of the launch's own, so it may be made
+	Idmap    bool // the supervisor opens Source, and maps its owner to the launch's user
+	Why      string
+}
+
+// Marker exists only inside a launch, in a root folder that nothing can write.
+const Marker = "/.cordon"

@@ -1,0 +1,69 @@
+// Package plan describes one launch as plain data. Features add to a Plan;
+// renderers and engines only read it.
+package plan
+
+// Engine names a way to start a plan.
+type Engine string
+
+// Namespace needs no privilege: the launch gets a private network with no route out.
+const Namespace Engine = "namespace"
+
+// Access is what a launch may do with a path.
+type Access uint8
+
+const (
+	None Access = iota
+	Read
+	Write
+)
+
+// Plan is everything that a launch gets.
+type Plan struct {
+	Engine  Engine
+	Command Command
+	User    User
+
+	Home        string // the user's home, resolved
+	PrivateHome string // the host folder that stands in for it
+	Terminal    string // the caller's terminal device, if any
+
+	Paths   []Path   // parents before children
+	Links   []Link   // recreated inside, so that both spellings of a path work
+	Etc     []File   // generated files that replace or add to the host's /etc
+	Sockets []string // host Unix sockets that may be connected to
+
+	Network Network
+}
+
+// Command is the program to run inside.
+type Command struct {
+	Path  string // a path, or a name to find on the launch's PATH
+	Args  []string
+	Env   []string
+	Dir   string
+	Pipes []int // descriptors above 2 that the arguments name as /dev/fd/N
+}
+
+// User is who the launch runs as.
+type User struct {
+	UID, GID int
+	// StandsInForRoot: root launched it, and it reaches root's files through idmapped mounts.
+	StandsInForRoot bool
+}
+
+// Path gives an existing, resolved host path an access that holds for
+// everything below it, up to the next Path.
+type Path struct {
+	Path   string
+	Access Access
+	Dir    bool
+	System bool // open to every user of the machine
+	Pinned bool // may not be renamed or removed
+	Why    string
+}
+
+// Link is a symbolic link.
+type Link struct{ Path, Target string }
+
+// File is a generated file, named relative to /etc.
+type File struct{ Name, Content string }

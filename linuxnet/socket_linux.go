@@ -1,0 +1,89 @@
+package linuxnet
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// Socket is the descriptor of a netlink socket.
+type Socket int
+
+// exchange sends requests, or with none returns the next replies. The kernel
+// answers before the send returns, so reading never has to wait.
+func (s Socket) exchange(requests []netlink.Message) ([]netlink.Message, error) {
+	if len(requests) == 0 {
+		return s.receive()
+	}
+	// Replies to an exchange that failed halfway would be taken for this one's.
+	for {
+		if _, err := s.receive(); err != nil && !errors.Is(err, unix.ENOBUFS) {
+			break
+		}
+	}
+	return nil, s.send(requests)
+}
+
+func (s Socket) send(requests []netlink.Message) error {
+	var batch []byte
+	for _, request := range requests {
+		request.Header.Length = uint32(unix.NLMSG_HDRLEN + (len(request.Data)+3)&^3)
+		encoded, err := request.MarshalBinary()
+		if err != nil {
+			return err
+		}
+		batch = append(batch, encoded...)
+	}
+	if len(batch) > 16<<10 {
+		s.grow(unix.SO_SNDBUFFORCE, unix.SO_SNDBUF, len(batch))
+		s.grow(unix.SO_RCVBUFFORCE, unix.SO_RCVBUF, len(requests)<<13)
+	}
+	return os.NewSyscallError("netlink", unix.Sendto(int(s), batch, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}))
+}
+
+// grow asks for a larger buffer. If it is refused, the exchange itself fails.
+func (s Socket) grow(forced, capped, size int) {
+	if unix.SetsockoptInt(int(s), unix.SOL_SOCKET, forced, size) != nil {
+		_ = unix.SetsockoptInt(int(s), unix.SOL_SOCKET, capped, size)
+	}
+}
+
+func (s Socket) receive() ([]netlink.Message, error) {
+	var buf [8 << 10]byte
+	n, _, err := unix.Recvfrom(int(s), buf[:], unix.MSG_DONTWAIT)
+	if err != nil {
+		return nil, os.NewSyscallError("netlink", err)
+	}
+	parsed, err := syscall.ParseNetlinkMessage(slices.Clone(buf[:n]))
+	replies := make([]netlink.Message, len(parsed))
+	for i, m := range parsed {
+		h := m.Header
+		replies[i].Header = netlink.Header{Length: h.Len, Type: netlink.HeaderType(h.Type), Flags: netlink.HeaderFlags(h.Flags), Sequence: h.Seq, PID: h.Pid}
+		replies[i].Data = m.Data
+	}
+	return replies, err
+}
+
+// call sends one request and returns the kernel's verdict on it.
+func (s Socket) call(kind netlink.HeaderType, flags netlink.HeaderFlags, data []byte) error {
+	header := netlink.Header{Type: kind, Flags: netlink.Request | netlink.Acknowledge | flags}
+	if err := s.send([]netlink.Message{{Header: header, Data: data}}); err != nil {
+		return err
+	}
+	replies, err := s.receive()
+	if err != nil {
+		return err
+	}
+	if len(replies) != 1 || replies[0].Header.Type != netlink.Error || len(replies[0].Data) < 4 {
+		return errors.New("netlink: no acknowledgement")
+	}
+	if code := int32(binary.NativeEndian.Uint32(replies[0].Data)); code != 0 {
+		return syscall.Errno(-code)
+	}
+	return nil
+}
