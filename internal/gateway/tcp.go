@@ -1,0 +1,75 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+	"time"
+
+	"cordon/internal/plan"
+	"cordon/internal/policy"
+)
+
+// ServeTCP takes over a listener to which the kernel redirects the launch's
+// connections. It returns only when the gateway can no longer work.
+func (g *Gateway) ServeTCP(file *os.File) error {
+	listener, err := net.FileListener(file)
+	file.Close()
+	if err != nil {
+		return err
+	}
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM):
+			time.Sleep(50 * time.Millisecond) // until a connection ends
+		case err != nil:
+			return err
+		default:
+			go g.serveRedirected(conn.(*net.TCPConn))
+		}
+	}
+}
+
+func (g *Gateway) serveRedirected(client *net.TCPConn) {
+	defer client.Close()
+	dest, err := originalDestination(client)
+	if dest == netip.AddrPortFrom(plan.Resolver(), plan.EchoPort) {
+		_, _ = io.CopyN(client, client, 1)
+		return
+	}
+	host, known := g.names.Host(dest.Addr())
+	if err != nil || !known || !g.connect(client, policy.Endpoint{Host: host, Port: dest.Port()}) {
+		reset(client)
+	}
+}
+
+// connect carries one connection to its end. It is false when that end should
+// look like a failure to the client.
+func (g *Gateway) connect(client *net.TCPConn, to policy.Endpoint) bool {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	f := &flow{to: to, abort: func() { cancel(); go reset(client) }}
+	grant, ok := g.admit(f, func() {})
+	if !ok {
+		return false
+	}
+	defer g.forget(f)
+	if grant.Kind == policy.Net {
+		return g.serveWeb(ctx, f, grant, client)
+	}
+	server, err := g.dial(ctx, f, grant)
+	return g.report(f, grant, err) && relay(ctx, client, server, func() error { return pump(server, client) })
+}
+
+// reset ends a connection so that the peer sees an error, not an orderly end.
+func reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	conn.Close()
+}

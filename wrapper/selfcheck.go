@@ -1,0 +1,48 @@
+package wrapper
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+
+	"cordon/internal/voice"
+	"cordon/internal/wire"
+)
+
+const selfCheckFix = "cordon cannot confine a program on this machine as it is; `cordon verify` and docs/troubleshooting.md say more"
+
+// trial is a probe, and what the kernel must answer.
+type trial struct {
+	wire.Probe
+	what     string
+	refusals []syscall.Errno // none: it must work
+}
+
+func mustWork(what string, probe wire.Probe) trial { return trial{probe, what, nil} }
+
+func mustFail(what string, probe wire.Probe, refusals ...syscall.Errno) trial {
+	return trial{probe, what, refusals}
+}
+
+// judge accepts only the answers that it expects: a timeout or an odd error
+// proves nothing.
+func judge(trials []trial, results []syscall.Errno) error {
+	if len(results) != len(trials) {
+		return voice.Advise(fmt.Errorf("%w: %d of %d probes were answered", ErrUnconfined, len(results), len(trials)), selfCheckFix)
+	}
+	for i, t := range trials {
+		var surprise string
+		switch got := results[i]; {
+		case t.refusals == nil && got == 0, slices.Contains(t.refusals, got):
+			continue
+		case t.refusals == nil:
+			surprise = fmt.Sprintf("the sandbox could not %s: %v", t.what, got)
+		case got == 0:
+			surprise = "the sandbox could " + t.what
+		default:
+			surprise = fmt.Sprintf("an attempt to %s ended in %q, which is no refusal", t.what, got)
+		}
+		return voice.Advise(fmt.Errorf("%w: %s", ErrUnconfined, surprise), selfCheckFix)
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package wrapper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/kernel"
+	"cordon/internal/plan"
+	"cordon/internal/voice"
+	"cordon/internal/wire"
+)
+
+// The guest is run by descriptor: a launch by root could not reach it under /root.
+const guestProgramFD = wire.GuestFD + 1
+
+// spawn starts the guest in new namespaces, with just the powers to furnish them.
+func (l *Launch) spawn(user plan.User) error {
+	for fd := range 3 {
+		var st unix.Stat_t
+		if unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			return voice.Advise(fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox", fd), "redirect from a file or a pipe instead")
+		}
+		if user.StandsInForRoot && isPipe(fd) {
+			_ = unix.Fchown(fd, user.UID, -1) // or /dev/stdout could not be opened inside
+		}
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("socketpair", err)
+	}
+	defer unix.Close(pair[1])
+	if l.conn, err = wire.NewConn(pair[0]); err != nil {
+		return err
+	}
+	sys := &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: user.UID, HostID: user.UID, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: user.GID, HostID: user.GID, Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE},
+		Pdeathsig:   unix.SIGKILL,
+		Setpgid:     l.job.ownGroup,
+	}
+	if user.StandsInForRoot {
+		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID)}
+		sys.GidMappingsEnableSetgroups = true // to drop root's groups
+	}
+	l.pid, err = l.forkGuest([]string{"init"}, []uintptr{0, 1, 2, uintptr(pair[1])}, sys)
+	switch {
+	case errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EUSERS):
+		return voice.Advise(fmt.Errorf("cannot create the sandbox's user namespace: %w", err), kernel.UserNamespaceFix())
+	case err != nil:
+		return voice.Advise(fmt.Errorf("cannot start %s: %w", l.program.Name(), err), "make sure that any user may run it, or install cordon again with `make install`")
+	}
+	return nil
+}
+
+func (l *Launch) forkGuest(args []string, files []uintptr, sys *syscall.SysProcAttr) (int, error) {
+	return syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(guestProgramFD), append([]string{GuestName}, args...), &syscall.ProcAttr{
+		// More threads than cores, so that a blocking call never holds up a reply.
+		Env:   []string{"GOMAXPROCS=4"},
+		Files: append(files, l.program.Fd()),
+		Sys:   sys,
+	})
+}
+
+func isPipe(fd int) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC
+}
+
+func reap(pid int) (status syscall.WaitStatus) {
+	for {
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
+	}
+}
