@@ -1,0 +1,88 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cordon/internal/launch"
+	"cordon/internal/voice"
+)
+
+// failure marks an error from a command's work, as opposed to its command line.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+func execute() int {
+	root := &cobra.Command{
+		Use:           "cordon",
+		Short:         "Run Claude Code with its permission prompts off, in a sandbox",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
+		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(),
+	)
+	cmd, err := root.ExecuteC()
+	var code exit
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	case errors.As(err, new(failure)):
+		voice.Report(os.Stderr, err)
+		code = exitFailure
+	default:
+		// cobra spreads its suggestions over several lines.
+		voice.Report(os.Stderr, voice.Advise(errors.New(strings.Join(strings.Fields(err.Error()), " ")), "see `"+cmd.CommandPath()+" --help`"))
+		code = exitUsage
+	}
+	switch cmd.Name() {
+	case "run":
+		return exitRefused // any lower status could be the command's own
+	case "why":
+		return exitUsage // 1 is a verdict
+	}
+	return int(code)
+}
+
+// inScope runs a command that is about the working folder, on the host.
+func inScope(run func(*launch.Scope, []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		if launch.Inside() {
+			return failure{launch.ErrInside}
+		}
+		scope, err := launch.Here()
+		if err == nil {
+			err = run(scope, args)
+		}
+		if err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+// say prints a line of a command's result.
+func say(line string) { fmt.Println(voice.Printable(line)) }
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+func yesFlag(cmd *cobra.Command) *bool { return cmd.Flags().BoolP("yes", "y", false, "do not ask") }
+
+func engineFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("engine", "", "how to confine the network: namespace")
+}
+
+func printJSON[T any](report T) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(report)
+}

@@ -1,0 +1,124 @@
+package install
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/claude"
+	"cordon/internal/host"
+	"cordon/internal/voice"
+	"cordon/pathcheck"
+)
+
+const repairFix = "cordon verify --fix"
+
+// Check is one thing that was verified.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// NewCheck passes with detail, or fails with err and its advice.
+func NewCheck(name, detail string, err error) Check {
+	if err != nil {
+		return Check{name, false, err.Error(), voice.Fix(err)}
+	}
+	return Check{name, true, detail, ""}
+}
+
+// Verify checks the installed files, and what the user's shell makes of `claude`.
+func (in Installer) Verify() []Check {
+	shell := pathcheck.LoginShell()
+	return []Check{
+		NewCheck("programs", "installed in "+in.Dirs.Short(in.Dirs.Data), in.verifyFiles()),
+		NewCheck("shell", fmt.Sprintf("in a new %s, %s is the shim", filepath.Base(string(shell)), claude.Name), in.verifyShell(shell)),
+	}
+}
+
+func (in Installer) verifyFiles() error {
+	fix := repairFix
+	if !executable(filepath.Join(filepath.Dir(in.Self), filepath.Base(in.programs()[0]))) {
+		fix = "run `make install` in cordon's source"
+	}
+	for _, program := range in.programs() {
+		if !executable(program) {
+			return voice.Advise(fmt.Errorf("%s is missing or cannot be run", program), fix)
+		}
+	}
+	for _, link := range in.links() {
+		if !linked(link) {
+			return voice.Advise(fmt.Errorf("%s is missing or does not lead to cordon", link), fix)
+		}
+	}
+	return nil
+}
+
+func (in Installer) verifyShell(shell pathcheck.Shell) error {
+	// A new terminal does not inherit the shim from this one.
+	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return in.isShim(filepath.Join(dir, claude.Name)) })
+	answers, err := shell.Ask(in.Dirs, claude.Name, strings.Join(path, ":"))
+	if err != nil {
+		return voice.Advise(fmt.Errorf("cannot ask your shell: %w", err), fmt.Sprintf("make sure that `%s -l -i -c true` ends by itself, and that SHELL names your shell", shell))
+	}
+	for _, answer := range answers {
+		where := "in an interactive " + filepath.Base(string(shell))
+		if answer.Login {
+			where = "in a login " + filepath.Base(string(shell))
+		}
+		switch shadowed := !answer.PassesOn(claude.Name); {
+		case shadowed && answer.Alias != "":
+			return voice.Advise(fmt.Errorf("%s, %s is an alias for %s, which wins over the shim", where, claude.Name, answer.Alias), in.definitionFix("alias"))
+		case shadowed:
+			return voice.Advise(fmt.Errorf("%s, %s is a function, which wins over the shim", where, claude.Name), in.definitionFix("function"))
+		case answer.Path == "":
+			return voice.Advise(fmt.Errorf("%s, %s is not found", where, claude.Name), in.pathFix(shell))
+		case !in.isShim(answer.Path):
+			return voice.Advise(fmt.Errorf("%s, %s is %s, which runs unconfined", where, claude.Name, answer.Path), in.pathFix(shell))
+		}
+	}
+	return nil
+}
+
+func (in Installer) isShim(path string) bool {
+	found, err := os.Stat(path)
+	installed, installedErr := os.Stat(filepath.Join(in.Dirs.Data, "bin", programName))
+	return err == nil && installedErr == nil && os.SameFile(found, installed)
+}
+
+func (in Installer) pathFix(shell pathcheck.Shell) string {
+	var names []string
+	for _, file := range filesFor(in.Dirs, shell.Family()) {
+		if now, wanted, _ := file.wanted(in.Dirs); now != wanted || in.verifyFiles() != nil {
+			return repairFix
+		}
+		names = append(names, in.Dirs.Short(file.path))
+	}
+	return "cordon's line in " + strings.Join(names, " and ") + " is not reached, or is undone: remove a return or exec above it, or stop a prompt hook from putting that folder first"
+}
+
+// definitionFix looks for the line that defines an alias or a function.
+func (in Installer) definitionFix(what string) string {
+	paths := slices.Concat(
+		in.Dirs.InHome(".bash_aliases", ".aliases"),
+		host.Under(in.Dirs.EnvDir("ZDOTDIR", ""), ".zshenv", ".zprofile"),
+		[]string{filepath.Join(in.Dirs.UserConfig(), "fish/functions", claude.Name+".fish")})
+	for _, file := range startupFiles(in.Dirs) {
+		paths = append(paths, file.path)
+	}
+	for _, path := range paths {
+		data, _ := host.ReadFile(path, maxStartupFile)
+		for i, line := range strings.Split(string(data), "\n") {
+			words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t=({;", r) })
+			keyword := len(words) > 1 && (words[0] == "alias" || words[0] == "function") && words[1] == claude.Name
+			if keyword || strings.HasPrefix(strings.ReplaceAll(line, " ", ""), claude.Name+"()") {
+				return fmt.Sprintf("remove its definition at %s:%d", path, i+1)
+			}
+		}
+	}
+	return "remove that " + what + " from your shell's start-up files"
+}

@@ -1,0 +1,59 @@
+package launch
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"cordon/internal/policy"
+	"cordon/internal/policyfile"
+	"cordon/internal/toolchain"
+	"cordon/pathcheck"
+	"cordon/wrapper"
+)
+
+const whySystem = "a system folder"
+
+func (s *Scope) projectRules() []policy.Rule {
+	if s.Project.Root == "" {
+		return nil
+	}
+	rules := policy.Builtin{Layer: policy.Launch, Why: "the project"}.Allow(policy.Write, s.Project.Root)
+	if s.Project.GitDir != "" {
+		rules = append(rules, policy.Builtin{Layer: policy.Launch, Why: "the project's git folder"}.Allow(policy.Write, s.Project.GitDir)...)
+	}
+	return rules
+}
+
+func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
+	fixed := func(why string) policy.Builtin { return policy.Builtin{Layer: policy.Fixed, Why: why} }
+	own := []string{s.Dirs.Config, s.Dirs.State}
+	// A policy file may be a link into a dotfiles repository, which may be the project.
+	own = append(own, s.Layers().User().Path)
+	projects := filepath.Dir(s.Layers().Own().Path)
+	entries, _ := os.ReadDir(projects) // there may be none yet
+	own = append(own, projects)
+	for _, entry := range entries {
+		if entry.Type() == os.ModeSymlink {
+			own = append(own, filepath.Join(projects, entry.Name()))
+		}
+	}
+	rules := slices.Concat(
+		policy.ByDefault(whySystem).Allow(policy.Read,
+			"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/nix", "/gnu", "/snap", "/home/linuxbrew",
+			"/run/current-system", "/var/lib/ca-certificates", "/var/lib/dpkg", "/var/cache/fontconfig"),
+		policy.ByDefault("the rest of your home").Deny(policy.Read, s.Dirs.Home),
+		fixed("cordon's own policy and state").Deny(policy.Read, own...),
+		fixed("cordon itself").Deny(policy.Write, s.Dirs.Data, policyfile.SystemPath, s.Self, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName)),
+		policy.ByDefault("terminal and locale").Allow(policy.Env,
+			"PATH", "SHELL", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM", "COLORFGBG", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "COLUMNS", "LINES",
+			"VTE_VERSION", "KITTY_WINDOW_ID", "WT_SESSION", "LANG", "LANGUAGE", "LC_*", "TZ", "EDITOR", "VISUAL", "PAGER", "LESS", "CI"),
+		toolchain.Rules(s.Dirs),
+		s.client.Rules(s.Project.Root),
+	)
+	if client.Path != "" {
+		files := s.client.Files(client.Place.Path)
+		rules = slices.Concat(rules, policy.ByDefault("the client").Allow(policy.Read, files), fixed("the client").Deny(policy.Write, files, client.Path))
+	}
+	return rules
+}

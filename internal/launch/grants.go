@@ -1,0 +1,168 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"cordon/internal/gateway"
+	"cordon/internal/policy"
+	"cordon/internal/policyfile"
+	"cordon/internal/voice"
+)
+
+func (s *Scope) grantFile(global bool) (policyfile.File, error) {
+	if global {
+		return s.Layers().User(), nil
+	}
+	if s.Project.Root == "" {
+		return policyfile.File{}, voice.Advise(fmt.Errorf("%s is not a project", s.Dirs.Short(s.Dir)), "change to a project's folder, or add --global")
+	}
+	return s.Layers().Own(), nil
+}
+
+// Resolved returns a value with the links in its path followed.
+func (s *Scope) Resolved(v policy.Value) (policy.Value, error) {
+	if !v.Kind.File() {
+		return v, nil
+	}
+	place, err := s.Resolve(v.Path)
+	v.Path = place.Path
+	return v, err
+}
+
+// Allow stores a grant, unless it would have no effect or would stop launches,
+// and returns the rule as it then reads.
+func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule, error) {
+	file, err := s.grantFile(global)
+	if err != nil {
+		return policy.Rule{}, err
+	}
+	if v.Kind.File() {
+		if v.Path, err = s.grantablePath(v); err != nil {
+			return policy.Rule{}, err
+		}
+	}
+	grant := policy.Rule{Value: v, Until: until, Source: policy.Source{Layer: file.Layer}}
+	access, err := s.Load(grant)
+	if err != nil {
+		return grant, err
+	}
+	if _, err := network(access.Policy, gateway.NewNames()); err != nil {
+		return grant, err
+	}
+	// A deny within a range or a pattern only narrows it.
+	if verdict := access.Decide(v); !verdict.Allowed && verdict.Rule != nil && (!v.Host.Range.IsValid() || verdict.Rule.Host.Range.Bits() <= v.Host.Range.Bits()) {
+		return grant, voice.Advise(fmt.Errorf("a deny wins over any grant: %s", verdict.Rule), denyFix(verdict.Rule))
+	}
+	if err := s.Layers().Allow(file, grant); err != nil {
+		return grant, err
+	}
+	if access, err = s.Load(); err != nil {
+		return grant, err
+	}
+	for _, rule := range access.Rules {
+		if rule.Value == v && rule.Source.File == file.Path && !rule.Deny {
+			return rule, nil
+		}
+	}
+	return grant, fmt.Errorf("the grant is not in force after writing %s", file.Path)
+}
+
+func (s *Scope) grantablePath(v policy.Value) (string, error) {
+	place, err := s.Resolve(v.Path)
+	if err != nil {
+		return "", err
+	}
+	if !place.Exists {
+		return "", voice.Advise(fmt.Errorf("%s does not exist", v.Path), "check the name, or create it first")
+	}
+	// Where a link leads may be no valid value, such as a name with a line break.
+	if _, err := policy.ParseGrant(v.Kind, place.Path, s.Base()); err != nil {
+		return "", err
+	}
+	b := binder{Scope: s, writable: []string{s.Project.Root}}
+	if s.Project.Root == "" {
+		b.writable = nil
+	}
+	_, err = b.accept(policy.Rule{Value: v, Source: policy.Source{Layer: policy.Launch}}, place)
+	return place.Path, err
+}
+
+// Remedy says what would turn a refusal around.
+func (s *Scope) Remedy(v policy.Value, refusal policy.Verdict) string {
+	if !refusal.Grantable() {
+		return denyFix(refusal.Rule)
+	}
+	if place, err := s.Resolve(v.Path); v.Kind.File() && err == nil {
+		if err := s.Grantable(v.Kind, place); err != nil {
+			return voice.Fix(err)
+		}
+		v.Path = place.Path
+	}
+	if s.Project.Root == "" {
+		return v.Command("allow") + " --global"
+	}
+	return v.Command("allow")
+}
+
+func denyFix(deny *policy.Rule) string {
+	switch deny.Source.Layer {
+	case policy.Fixed:
+		return "name something else; this cannot be shared"
+	case policy.Repository:
+		return "remove the deny from " + deny.Source.File + ", then run `cordon trust` there"
+	}
+	return "remove the deny from " + deny.Source.File
+}
+
+// Revoke removes a grant, and returns the file that held it. It works while the
+// policy as a whole is refused, as when a granted path has moved.
+func (s *Scope) Revoke(v policy.Value, global bool) (string, error) {
+	file, err := s.grantFile(global)
+	if err != nil {
+		return "", err
+	}
+	found, err := s.Layers().Revoke(file, v)
+	if resolved, resolveErr := s.Resolved(v); err == nil && !found && resolveErr == nil {
+		found, err = s.Layers().Revoke(file, resolved)
+	}
+	if err != nil || found {
+		return file.Path, err
+	}
+	return "", voice.Advise(fmt.Errorf("%s has no grant for %s %s", s.Dirs.Short(file.Path), v.Kind, v), s.revokeFix(v))
+}
+
+func (s *Scope) revokeFix(v policy.Value) string {
+	access, err := s.Load()
+	if v, resolveErr := s.Resolved(v); errors.Join(err, resolveErr) == nil && access.Decide(v).Allowed {
+		switch rule := access.Decide(v).Rule; rule.Source.Layer {
+		case policy.User:
+			return rule.Command("revoke") + " --global"
+		case policy.Project:
+			return rule.Command("revoke")
+		default:
+			return fmt.Sprintf("it comes from %s; to stop it, list it under [deny] in %s", rule.Source, s.Layers().User().Path)
+		}
+	}
+	return "`cordon status` lists the grants"
+}
+
+// Enforcement says what holds a launch to a rule.
+func (a *Access) Enforcement(rule policy.Rule) string {
+	switch {
+	case rule.Kind == policy.Env:
+		return "at launch"
+	case rule.Kind.File() && !a.places[rule.Path].Exists:
+		return "not there now"
+	case rule.Kind.File():
+		return "kernel: mounts"
+	case rule.Kind == policy.Net:
+		return "gateway: port, name in TLS or HTTP"
+	case rule.User != "":
+		return "gateway: host and port, not the user"
+	case rule.Host.Name == "" || rule.Host.Name == policy.Localhost:
+		return "kernel: address and port"
+	}
+	return "gateway: host and port"
+}

@@ -1,0 +1,35 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"cordon/internal/voice"
+	"cordon/wrapper"
+)
+
+// ErrInside refuses a command that is about the host.
+var ErrInside = voice.Advise(errors.New("this is inside a launch, where the policy can be neither seen nor changed"), "run it in a terminal of your own")
+
+// RunInPlace replaces this process with the command. It is for a request made
+// inside a launch, whose confinement the command inherits.
+func RunInPlace(request Request) (syscall.WaitStatus, error) {
+	path, err := exec.LookPath(request.Args[0])
+	if request.Client {
+		scope, scopeErr := Here()
+		if scopeErr != nil {
+			return 0, scopeErr
+		}
+		client, err := scope.FindClient()
+		if err != nil {
+			return 0, err
+		}
+		path = client.Place.Path
+	} else if err != nil {
+		return 0, &wrapper.ExitError{Err: err, Status: 127}
+	}
+	return 0, &wrapper.ExitError{Err: fmt.Errorf("cannot run %s: %w", path, syscall.Exec(path, request.Args, os.Environ())), Status: 126}
+}

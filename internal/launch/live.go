@@ -1,0 +1,138 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"cordon/internal/audit"
+	"cordon/internal/claude"
+	"cordon/internal/gateway"
+	"cordon/internal/host"
+	"cordon/internal/plan"
+	"cordon/internal/policy"
+	"cordon/wrapper"
+)
+
+const watchInterval = time.Second
+
+// live is a launch in progress. It keeps the network in step with the policy.
+type live struct {
+	*Scope
+	access  *Access
+	sandbox *wrapper.Launch
+	gateway *gateway.Gateway
+	names   *gateway.Names
+	login   *claude.Login
+	summary audit.Summary
+
+	mu      sync.Mutex
+	current *policy.Policy // nil until the first reload
+	stamps  host.Stamps
+	broken  error
+}
+
+func (l *live) inForce() (*policy.Policy, host.Stamps) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil {
+		return l.access.Policy, l.access.stamps
+	}
+	return l.current, l.stamps
+}
+
+// watch notices edits made by hand and grants that run out. It reads the wall
+// clock each time, since timers stand still while a laptop sleeps.
+func (l *live) watch() {
+	for {
+		wait := watchInterval
+		p, _ := l.inForce()
+		if expiry := p.NextExpiry(); !expiry.IsZero() {
+			wait = min(wait, time.Until(expiry))
+		}
+		time.Sleep(wait)
+		p, stamps := l.inForce()
+		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !time.Now().Before(expiry) {
+			_ = l.reload() // reported when the launch ends
+		}
+		_ = l.login.Sync() // tried again, and reported, when the launch ends
+	}
+}
+
+// reload applies the policy files as they are now. If they cannot be read, all
+// grants stop until they can: an agent could break .cordon.toml to outlast a revoke.
+func (l *live) reload() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	loaded, err := l.Layers().Load()
+	next := policy.New(slices.Concat(loaded.Rules, l.access.builtin), time.Now())
+	var n plan.Network
+	if err == nil {
+		n, err = network(next, l.names)
+	}
+	if err != nil {
+		known := slices.Concat(l.access.Rules, loaded.Rules)
+		if l.current != nil {
+			known = append(known, l.current.Rules...)
+		}
+		next = policy.New(append(uniqueDenies(known), l.access.builtin...), time.Now())
+		n, _ = network(next, l.names) // the defaults alone are within every limit
+	}
+	l.current, l.stamps, l.broken = next, loaded.Stamps, err
+	l.gateway.SetPolicy(next)
+	if err := l.sandbox.Update(n); err != nil {
+		l.sandbox.Fail(fmt.Errorf("could not apply the changed policy: %w", err))
+		return err
+	}
+	return err
+}
+
+func uniqueDenies(rules []policy.Rule) []policy.Rule {
+	seen := map[policy.Rule]bool{}
+	return slices.DeleteFunc(rules, func(r policy.Rule) bool {
+		drop := !r.Deny || seen[r]
+		seen[r] = true
+		return drop
+	})
+}
+
+func (l *live) brokenPolicy() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.broken == nil {
+		return nil
+	}
+	return fmt.Errorf("network grants were suspended: %w", l.broken)
+}
+
+// recordKernelRefusals adds what never got as far as the gateway.
+func (l *live) recordKernelRefusals() error {
+	dests, err := l.sandbox.Refused()
+	p, _ := l.inForce()
+	for _, d := range dests {
+		addr := d.Range.Addr()
+		name, known := l.names.Host(addr)
+		e := policy.Endpoint{UDP: d.Proto == plan.UDP, Host: name, Port: d.Port}
+		// A closed port on the launch's own loopback matters only if the host has a service there.
+		local := addr.IsLoopback() && !plan.StandIns4().Contains(addr)
+		if verdict := p.Connect(e); known && !verdict.Allowed && !addr.IsMulticast() && (!local || hostListens(addr, d.Port)) {
+			l.record(audit.Refusal(e, verdict))
+		}
+	}
+	return err
+}
+
+// hostListens finds out without connecting to the service. A privileged port
+// cannot be tried, and counts as in use.
+func hostListens(addr netip.Addr, port uint16) bool {
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr, port)))
+	if err == nil {
+		listener.Close()
+	}
+	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES)
+}

@@ -1,0 +1,180 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"cordon/internal/audit"
+	"cordon/internal/claude"
+	"cordon/internal/gateway"
+	"cordon/internal/host"
+	"cordon/internal/plan"
+	"cordon/internal/policy"
+	"cordon/internal/project"
+	"cordon/internal/running"
+	"cordon/internal/toolchain"
+	"cordon/internal/voice"
+	"cordon/wrapper"
+)
+
+// Request is one launch.
+type Request struct {
+	Args   []string // with the program's name first; none to stop after the self-check
+	Client bool     // Args are for the real client, which is yet to be found
+	Engine string   // "" chooses
+
+	scratch string // stands in for the state folder
+}
+
+// Trial runs the self-check outside any project, and leaves nothing on disk.
+func Trial() error {
+	scratch, err := os.MkdirTemp("", "cordon-trial-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	_, err = Run(Request{scratch: scratch})
+	return err
+}
+
+// ChooseEngine returns the engine for a launch, and why it is that one.
+func ChooseEngine(asked string) (plan.Engine, string, error) {
+	if asked != "" && asked != string(plan.Namespace) {
+		return "", "", voice.Advise(fmt.Errorf("there is no engine %q", asked), "use --engine namespace")
+	}
+	return plan.Namespace, "it needs no privilege", nil
+}
+
+// Run confines a command and returns how it ended. On an error it either never
+// started, or has been ended.
+func Run(request Request) (syscall.WaitStatus, error) {
+	engine, _, err := ChooseEngine(request.Engine)
+	if err != nil {
+		return 0, err
+	}
+	self, err := host.Self()
+	if err != nil {
+		return 0, err
+	}
+	l := &live{sandbox: wrapper.Begin(filepath.Dir(self), launchUser()), names: gateway.NewNames()}
+	defer l.sandbox.Close()
+	p, err := l.prepare(request, engine)
+	if err != nil {
+		return 0, err
+	}
+	l.summary.Expected = claude.Background
+	l.gateway = gateway.New(l.access.Policy, l.names, l.record)
+	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
+		return 0, err
+	}
+	l.announce(request)
+	return l.supervise(p)
+}
+
+// prepare makes the plan, and what it needs on disk.
+func (l *live) prepare(request Request, engine plan.Engine) (*plan.Plan, error) {
+	var err error
+	if l.Scope, err = Here(); err != nil {
+		return nil, err
+	}
+	// They must exist to be hidden.
+	own := []string{l.Dirs.State, l.Dirs.Config}
+	if request.scratch != "" {
+		own, l.Dirs.State, l.Project = nil, request.scratch, project.Project{}
+	}
+	for _, dir := range own {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, voice.Advise(err, "make "+dir+" writable, or move it with XDG_STATE_HOME or XDG_CONFIG_HOME")
+		}
+	}
+	l.resolver = host.Resolver{}
+	command := plan.Command{Args: request.Args}
+	var named []policy.Rule
+	if request.Client {
+		named = claude.NamedPaths(request.Args[1:], l.Base())
+	} else if len(request.Args) > 0 {
+		command.Path = request.Args[0]
+	}
+	if l.access, err = l.Load(named...); err != nil {
+		return nil, err
+	}
+	if request.Client {
+		if command.Path = l.access.Client.Place.Path; command.Path == "" {
+			return nil, ErrNoClient
+		}
+	}
+	p, err := l.Plan(l.access, engine, command, l.names)
+	if err != nil {
+		return nil, err
+	}
+	return p, voice.Advise(l.furnish(len(request.Args) > 0), "make sure that "+l.Dirs.State+" is writable and has room")
+}
+
+// furnish readies the private home. The self-check alone needs only the folder.
+func (l *live) furnish(forCommand bool) error {
+	private := l.home(l.access)
+	if !forCommand {
+		return private.Refresh(nil)
+	}
+	for _, rule := range l.access.Rules {
+		if rule.Kind == policy.Write && !rule.Deny {
+			if err := l.Dirs.MarkWritable(rule.Path); err != nil {
+				return err
+			}
+		}
+	}
+	if err := private.Refresh(slices.Concat(l.client.Seeds(l.Project.Root, l.Project.Main), toolchain.Seeds(l.Dirs))); err != nil {
+		return err
+	}
+	l.login = l.client.Login(private)
+	return l.login.Sync()
+}
+
+func (l *live) announce(request Request) {
+	if l.Project.Root == "" {
+		line := l.Dirs.Short(l.Dir) + " cannot be a project, so this launch sees only a private home"
+		if request.Client {
+			line += "; to work here with permission prompts on, run " + l.access.Client.Path
+		}
+		voice.Say(os.Stderr, line)
+	}
+	if len(l.access.Untrusted) > 0 {
+		voice.Say(os.Stderr, "the grants in .cordon.toml do not apply until you run: cordon trust")
+	}
+}
+
+func (l *live) supervise(p *plan.Plan) (syscall.WaitStatus, error) {
+	l.mu.Lock() // no reload until the command has started
+	stop, err := running.Register(l.Dirs, l.reload)
+	if err == nil {
+		defer stop()
+		err = l.sandbox.Start(p.Command)
+	}
+	l.mu.Unlock()
+	if err != nil {
+		return 0, voice.Advise(err, "make sure that "+l.Dirs.State+" is writable and has room")
+	}
+	go l.watch()
+	status, err := l.sandbox.Wait()
+	if syncErr := l.login.Sync(); syncErr != nil {
+		voice.Report(os.Stderr, fmt.Errorf("could not keep your login in step: %w", syncErr))
+	}
+	if problem := errors.Join(l.recordKernelRefusals(), l.brokenPolicy()); problem != nil && err == nil {
+		voice.Report(os.Stderr, problem)
+	}
+	for _, line := range l.summary.Lines() {
+		voice.Say(os.Stderr, line)
+	}
+	return status, err
+}
+
+// record leaves the client's own hosts to the client, which reports when it cannot reach them.
+func (l *live) record(event audit.Event) {
+	if rule := event.Verdict.Rule; event.Outcome != audit.Failed || rule == nil || rule.Source.Layer != policy.Default {
+		l.summary.Record(event)
+	}
+}
