@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"cordon/tests/lab"
+)
+
+const (
+	direct = "unconfined"
+	codex  = "codex"
+)
+
+// contender is a way to run a command.
+type contender struct {
+	name    string
+	prefix  []string
+	network bool // it can reach allowed.test
+}
+
+func (c contender) ours() bool { return strings.HasPrefix(c.name, "cordon") }
+
+const codexConfig = `check_for_update_on_startup = false
+default_permissions = "p"
+analytics.enabled = false
+feedback.enabled = false
+otel = { exporter = "none", metrics_exporter = "none" }
+features.network_proxy = true
+
+[permissions.p]
+extends = ":workspace"
+network = { enabled = true, allow_local_binding = true, domains = { "allowed.test" = "allow" } }
+`
+
+func newBench() *bench {
+	b := &bench{home: lab.Work + "/home", out: tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
+	b.project = b.home + "/project"
+	b.env = append(lab.Alice.Environment(b.home), "PATH="+b.home+"/shim:"+lab.Tools+"/node_modules/.bin:"+lab.Bin+":/usr/bin:/bin")
+	b.write(".codex/config.toml", codexConfig)
+	b.write(".gitconfig", "[user]\nname = Bench\nemail = bench@allowed.test\n")
+	b.write(".claude/settings.json", `{"theme":"dark"}`)
+	b.write(".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"dummy","refreshToken":"dummy","expiresAt":1}}`)
+	b.write(".claude.json", `{"hasCompletedOnboarding":true}`)
+	b.write("project/README", "")
+	must(os.Mkdir(b.home+"/shim", 0o755))
+	must(os.Symlink(lab.Bin+"/cordon", b.home+"/shim/claude"))
+	must(lab.Alice.Own(b.home))
+	b.run(b.project, "git", "init", "-q")
+	b.run(b.project, "cordon", "allow", "--global", "net", "allowed.test")
+	b.run(b.project, "cordon", "allow", "--global", "tcp", lab.OtherAddr+":80")
+
+	b.contenders = []contender{{direct, nil, true}}
+	if bwrap, err := exec.LookPath("bwrap"); err == nil {
+		b.contenders = append(b.contenders, contender{"bubblewrap", []string{bwrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"}, false})
+	}
+	native, _ := filepath.Glob(lab.Tools + "/node_modules/@openai/codex-linux-*/vendor/*/bin/codex")
+	if len(native) == 0 {
+		must(fmt.Errorf("codex is not installed; `make bench` installs it"))
+	}
+	b.contenders = append(b.contenders,
+		contender{codex, []string{native[0], "sandbox", "--"}, true},
+		contender{"cordon", []string{lab.Bin + "/cordon", "run", "--"}, true})
+	return b
+}
+
+func (b *bench) write(name, content string) {
+	path := filepath.Join(b.home, name)
+	must(os.MkdirAll(filepath.Dir(path), 0o755))
+	must(os.WriteFile(path, []byte(content), 0o644))
+}
+
+func (b *bench) run(dir string, args ...string) string {
+	var out, errs bytes.Buffer
+	cmd := lab.Alice.Command(dir, b.env, args...)
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); err != nil {
+		must(fmt.Errorf("%v: %w\n%s%s", args, err, &out, &errs))
+	}
+	return out.String()
+}
+
+// millis times a command from its start to its exit.
+func (b *bench) millis(dir string, args ...string) float64 {
+	cmd := lab.Alice.Command(dir, b.env, args...)
+	time.Sleep(settle)
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.run(dir, args...) // again, to show its output
+		must(fmt.Errorf("%v: %w", args, err))
+	}
+	return time.Since(start).Seconds() * 1000
+}
+
+// settle lets the kernel finish taking down the previous contender's namespaces.
+const settle = 30 * time.Millisecond
+
+// each makes a trial of every contender, or of those that have a network.
+func (b *bench) each(network bool, measure func(with func(...string) []string) float64) (trials []trial) {
+	for _, c := range b.contenders {
+		if c.network || !network {
+			with := func(args ...string) []string { return slices.Concat(c.prefix, args) }
+			trials = append(trials, trial{c.name, func() float64 { return measure(with) }})
+		}
+	}
+	return trials
+}

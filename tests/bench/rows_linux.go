@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"cordon/tests/lab"
+)
+
+type row struct {
+	name string
+	run  func()
+}
+
+func (b *bench) rows() []row {
+	return []row{
+		{"launch to exit of true", b.launch},
+		{"the same with 100,000 files", b.largeProject},
+		{"helper memory", b.memory},
+		{"1 GiB download by name", func() { b.download("allowed.test", 0.70) }},
+		{"1,000 new connections", b.connections},
+		{"git status and a build, launch excluded", b.work},
+		{"what the shim adds to claude --version", b.shim},
+	}
+}
+
+// report prints each contender's figure, its ratio to a reference, and for cordon the target.
+func (b *bench) report(figures map[string]float64, unit, reference string, target float64, atLeast bool) {
+	for _, c := range b.contenders {
+		if figure, ok := figures[c.name]; ok {
+			ratio, verdict := figure/figures[reference], ""
+			if c.ours() {
+				verdict = against(ratio, target, atLeast)
+			}
+			b.print(c.name, fmt.Sprintf("%.1f %s", figure, unit), fmt.Sprintf("%.2f of %s", ratio, reference), verdict)
+		}
+	}
+}
+
+func (b *bench) launch() {
+	trials := b.each(false, func(with func(...string) []string) float64 { return b.millis(b.project, with("/bin/true")...) })
+	b.report(medians(100, trials), "ms", codex, 0.25, false)
+}
+
+// largeTree returns a repository of 100,000 files and a small C program.
+func (b *bench) largeTree() string {
+	dir := b.home + "/large"
+	if _, err := os.Stat(dir); err == nil {
+		return dir
+	}
+	for i := range 100_000 {
+		b.write(fmt.Sprintf("large/%d/%d/%d", i%50, i/50%40, i), "")
+	}
+	for i := range 60 {
+		b.write(fmt.Sprintf("large/src/%d.c", i), fmt.Sprintf("#include <stdio.h>\n#include <stdlib.h>\nint f%d(void) { return puts(getenv(\"HOME\")); }\n", i))
+	}
+	b.write("large/.gitignore", "*.o\n")
+	must(lab.Alice.Own(dir))
+	b.run(dir, "sh", "-c", "git init -q && git add . && git -c gc.auto=0 commit -qm files && sync")
+	return dir
+}
+
+func (b *bench) largeProject() {
+	large := b.largeTree()
+	var trials []trial
+	for _, dir := range []string{b.project, large} {
+		for _, t := range b.each(false, func(with func(...string) []string) float64 { return b.millis(dir, with("/bin/true")...) }) {
+			trials = append(trials, trial{t.name + dir, t.measure})
+		}
+	}
+	figures := medians(50, trials)
+	for _, c := range b.contenders {
+		ratio, verdict := figures[c.name+large]/figures[c.name+b.project], ""
+		if c.ours() {
+			verdict = against(ratio, 1.10, false)
+		}
+		b.print(c.name, fmt.Sprintf("%.1f ms", figures[c.name+large]), fmt.Sprintf("%.2f of an empty project", ratio), verdict)
+	}
+}
+
+func (b *bench) memory() {
+	figures := medians(5, b.each(false, func(with func(...string) []string) float64 {
+		cmd := lab.Alice.Command(b.project, b.env, with("/bin/sh", "-c", "curl -so /dev/null http://allowed.test/; echo; exec cat")...)
+		in, err := cmd.StdinPipe()
+		must(err)
+		out, err := cmd.StdoutPipe()
+		must(err)
+		must(cmd.Start())
+		_, err = bufio.NewReader(out).ReadString('\n')
+		must(err)
+		kib := helperKiB(strconv.Itoa(cmd.Process.Pid))
+		in.Close()
+		must(cmd.Wait())
+		return kib / 1024
+	}))
+	for _, c := range b.contenders[1:] {
+		verdict := ""
+		if c.ours() {
+			verdict = against(figures[c.name], 15, false)
+		}
+		b.print(c.name, fmt.Sprintf("%.1f MiB", figures[c.name]), fmt.Sprintf("%.2f of codex", figures[c.name]/figures[codex]), verdict)
+	}
+}
+
+// helperKiB adds up the resident memory of a process tree, without the command itself.
+func helperKiB(pid string) (kib float64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	if fields := strings.Fields(string(status)); len(fields) < 2 || fields[1] == "cat" || fields[1] == "sh" {
+		return 0
+	}
+	_, rss, _ := strings.Cut(string(status), "VmRSS:")
+	_, _ = fmt.Sscan(rss, &kib)
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			kib += helperKiB(child)
+		}
+	}
+	return kib
+}
+
+// timedInside has the sandboxed shell time a script, which leaves the launch out.
+func (b *bench) timedInside(dir string, with func(...string) []string, script string) float64 {
+	out := b.run(dir, with("/bin/bash", "-ec", "start=$EPOCHREALTIME\n"+script+"\necho $start $EPOCHREALTIME")...)
+	var start, end float64
+	_, err := fmt.Sscan(out, &start, &end)
+	must(err)
+	return (end - start) * 1000
+}
+
+func (b *bench) download(host string, target float64) {
+	trials := b.each(true, func(with func(...string) []string) float64 {
+		return 1024 / b.timedInside(b.project, with, "curl -fsS -o /dev/null http://"+host+"/bytes/1073741824") * 1000
+	})
+	b.report(medians(9, trials), "MiB/s", direct, target, true)
+}
+
+func (b *bench) connections() {
+	trials := b.each(true, func(with func(...string) []string) float64 {
+		return b.timedInside(b.project, with, "curl -fsS -H 'Connection: close' 'http://allowed.test/[1-1000]' >/dev/null")
+	})
+	b.report(medians(9, trials), "ms", direct, 1.65, false)
+}
+
+func (b *bench) work() {
+	large := b.largeTree()
+	// bubblewrap's root is read-only, so it cannot build.
+	trials := b.each(true, func(with func(...string) []string) float64 {
+		return b.timedInside(large, with, "git --no-optional-locks status -s >/dev/null; cd src; for c in *.c; do cc -O2 -c $c; done")
+	})
+	b.report(medians(15, trials), "ms", direct, 1.03, false)
+}
+
+func (b *bench) shim() {
+	timed := func(args ...string) func() float64 { return func() float64 { return b.millis(b.project, args...) } }
+	figures := medians(60, []trial{
+		{"real", timed(lab.Tools+"/node_modules/.bin/claude", "--version")},
+		{"shim", timed(b.home+"/shim/claude", "--version")},
+		{"true", timed(lab.Bin+"/cordon", "run", "--", "/bin/true")},
+	})
+	added := figures["shim"] - figures["real"]
+	b.print("unconfined", fmt.Sprintf("%.1f ms", figures["real"]))
+	b.print("cordon", fmt.Sprintf("%.1f ms more", added), fmt.Sprintf("%.2f of a launch of true", added/figures["true"]), against(added/figures["true"], 1, false))
+}

@@ -1,0 +1,161 @@
+// Package lab is the machine on which the end-to-end tests and the benchmark
+// run: private mount, network and pid namespaces, a throwaway /etc, and test
+// hosts across a veth link. Nothing in it can reach the real machine's network
+// or settings.
+//
+//	lab (203.0.113.1, 2001:db8::1) ── veth ── remote (203.0.113.10 and others)
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Places inside the lab.
+const (
+	Bin   = "/mnt/bin"   // cordon's programs and the probe
+	Tools = "/mnt/tools" // the real client and the peers, where they are installed
+	Work  = "/mnt/work"
+)
+
+const (
+	stageVariable = "CORDON_LAB_STAGE"
+	systemPath    = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+)
+
+// Privileged reports whether the lab was started by root, and so has real users.
+func Privileged() bool { return os.Getenv("CORDON_LAB_ROOT") == "true" }
+
+// Source is the repository's folder.
+func Source() string { return os.Getenv("CORDON_LAB_SOURCE") }
+
+// Enter runs this program again inside a new lab, and there calls main.
+func Enter(main func() int) int {
+	var code int
+	var err error
+	switch os.Getenv(stageVariable) {
+	case "":
+		code, err = build()
+	case "init":
+		code, err = boot()
+	default:
+		if err = startNetwork(); err == nil {
+			code = main()
+		}
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "lab:", err)
+		return 1
+	}
+	return code
+}
+
+func run(name string, args ...string) error {
+	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out)
+	}
+	return nil
+}
+
+func build() (int, error) {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return 0, err
+	}
+	source := filepath.Dir(strings.TrimSpace(string(module)))
+	dir, err := os.MkdirTemp("", "cordon-lab-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+	err = errors.Join(os.Chmod(dir, 0o755), run("make", "-C", source, "build", "BIN="+dir+"/bin", "PROGRAMS=./cmd/... ./tests/probe"))
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = []string{
+		stageVariable + "=init", "PATH=" + systemPath, "CI=" + os.Getenv("CI"),
+		"CORDON_LAB_DIR=" + dir, "CORDON_LAB_SOURCE=" + source, fmt.Sprint("CORDON_LAB_ROOT=", os.Geteuid() == 0),
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWUTS, Pdeathsig: unix.SIGKILL, Setsid: true}
+	if os.Geteuid() != 0 {
+		mapSelf(cmd.SysProcAttr, 0)
+	}
+	runtime.LockOSThread() // Pdeathsig follows the thread
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, fmt.Errorf("the tests need user namespaces, as cordon does: %w", err)
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+// mapSelf makes the caller appear as id in a new user namespace.
+func mapSelf(attr *syscall.SysProcAttr, id int) {
+	attr.Cloneflags |= unix.CLONE_NEWUSER
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Getegid(), Size: 1}}
+}
+
+// boot is the lab's init. When it ends, the kernel ends everything in the lab.
+func boot() (int, error) {
+	if err := furnish(os.Getenv("CORDON_LAB_DIR")); err != nil {
+		return 0, err
+	}
+	os.Setenv(stageVariable, "main")
+	main, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+	for err == nil || errors.Is(err, unix.EINTR) {
+		var status syscall.WaitStatus
+		var pid int
+		if pid, err = syscall.Wait4(-1, &status, 0, nil); pid == main {
+			return status.ExitStatus(), nil
+		}
+	}
+	return 0, err
+}
+
+func furnish(dir string) error {
+	unix.Umask(0o022)
+	script := `set -e
+		mount --make-rprivate /
+		mount -t proc proc /proc
+		cd "$1"
+		mkdir -p work tools etc/ssl/certs
+		if [ -d "$2/.tools" ]; then mount --bind "$2/.tools" tools; fi
+		for name in alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release protocols services terminfo localtime; do
+			if [ -e /etc/$name ]; then cp -RP /etc/$name etc/; fi
+		done`
+	if err := run("sh", "-c", script, "sh", dir, Source()); err != nil {
+		return err
+	}
+	passwd, group := "root:x:0:0:root:/root:/bin/sh\nsshd:x:102:65534::/run/sshd:/bin/false\nnobody:x:65534:65534::/:/bin/false\n", "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"
+	for _, user := range []User{Alice, Bob} {
+		passwd += fmt.Sprintf("%s:x:%d:%[2]d::/:/bin/sh\n", user.Name, user.ID)
+		group += fmt.Sprintf("%s:x:%d:\n", user.Name, user.ID)
+	}
+	for name, content := range map[string]string{
+		"passwd": passwd, "group": group, "hosts": "127.0.0.1 localhost lab\n::1 localhost\n" + AllowedAddr + " hosts-file.test\n",
+		"resolv.conf": "nameserver " + NameServer + "\n", "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, "etc", name), []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		unix.Sethostname([]byte("lab")),
+		unix.Mount(dir, "/mnt", "", unix.MS_BIND|unix.MS_REC, ""),
+		unix.Mount("/mnt/etc", "/etc", "", unix.MS_BIND, ""),
+		unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"),
+		unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "mode=1777"),
+		unix.Mount("devpts", "/dev/pts", "devpts", 0, "ptmxmode=666,mode=620"),
+		unix.Mount("/dev/pts/ptmx", "/dev/ptmx", "", unix.MS_BIND, ""),
+		unix.Mount("tmpfs", "/tmp", "tmpfs", 0, "mode=1777"),
+	)
+}
