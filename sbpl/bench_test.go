@@ -34,7 +34,7 @@ func typicalProfile(b *testing.B, n int) *Profile {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	for _, n := range []int{300, 3000, 30000} {
+	for _, n := range []int{300, 3000, 15000} {
 		b.Run(fmt.Sprint(n, "rules"), func(b *testing.B) {
 			text := typicalProfile(b, n).Text
 			for b.Loop() {

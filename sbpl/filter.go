@@ -37,7 +37,7 @@ const (
 
 const (
 	nodeWeight      = 32
-	regexByteWeight = 16
+	regexByteWeight = 48
 )
 
 func newTest(t *test, arg string, quoted bool) Filter {
@@ -219,6 +219,7 @@ func (c *call) testOn(t *test, i int) Filter {
 		if f.regex, p = parseRegex(f.arg, t.attr.takes == takesPath); p != nil {
 			c.in.fail(c.argAt(i), p.message, p.hint)
 		}
+		f.weight += f.regex.span
 	}
 	return f
 }

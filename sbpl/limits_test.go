@@ -56,6 +56,7 @@ func TestLimits(t *testing.T) {
 		{"doubling alternatives", repeating(`(literal "/a")`, "(require-any x x)", "(deny file* x)"), 5, 60, "too large"},
 		{"deep filter", repeating(`(literal "/a")`, "(require-not x)", "(deny file* x)"), 100, 1000, "filters are nested deeper"},
 		{"repeated rule", repeating(`(regex "`+strings.Repeat("a", 1000)+`")`, "(begin (deny file* x) x)", ""), 10, 10000, "too large"},
+		{"wide regex classes", repeating("\"[!-\uffff]\"", "(string-append x x)", "(deny file* (regex x))"), 3, 12, "too large"},
 		{"parentheses", nested("(list ", "", ")"), maxNesting - 1, 100000, "lists are nested deeper"},
 		{"quotes", nested("'", "a", ""), 100, 100000, "lists are nested deeper"},
 		{"regex groups", func(n int) string { return `(deny file* (regex "` + nested("(", "a", ")")(n) + `"))` }, maxNesting, maxNesting + 1, "groups are nested deeper"},

@@ -15,6 +15,7 @@ import (
 type dialectRegex struct {
 	goSyntax string
 	warning  *problem // the first thing that loads but does not work
+	span     int      // the characters in its ranges, which compiling visits one by one
 
 	once     sync.Once
 	compiled *regexp.Regexp
@@ -30,11 +31,11 @@ func (r *dialectRegex) matches(s string) bool {
 const neverMatches = `[^\x00-\x{10FFFF}]`
 
 type regexParser struct {
-	rest    string
-	out     strings.Builder
-	warning *problem
-	groups  int
-	last    regexToken
+	*dialectRegex
+	rest   string
+	out    strings.Builder
+	groups int
+	last   regexToken
 }
 
 // regexToken is what came before, which decides what may come next.
@@ -49,7 +50,7 @@ const (
 
 // parseRegex checks a pattern. A pattern for paths ignores case and normalisation.
 func parseRegex(pattern string, forPaths bool) (*dialectRegex, *problem) {
-	p := regexParser{rest: pattern}
+	p := regexParser{dialectRegex: &dialectRegex{}, rest: pattern}
 	p.out.Grow(2*len(pattern) + 8)
 	p.out.WriteString("(?s)")
 	if forPaths {
@@ -64,7 +65,8 @@ func parseRegex(pattern string, forPaths bool) (*dialectRegex, *problem) {
 	if p.groups > 0 {
 		return nil, &problem{"unbalanced ( in regular expression", `close the group, or write \( for the character`}
 	}
-	return &dialectRegex{goSyntax: p.out.String(), warning: p.warning}, nil
+	p.goSyntax = p.out.String()
+	return p.dialectRegex, nil
 }
 
 func (p *regexParser) take() rune {
@@ -244,6 +246,7 @@ func (p *regexParser) member(first bool) *problem {
 			return &problem{fmt.Sprintf("invalid range %c-%c in bracket expression", low, high), "put the lower character first"}
 		}
 		p.literal(high)
+		p.span = min(p.span+int(high-low), maxRuleWeight)
 	}
 	return nil
 }
