@@ -47,6 +47,8 @@ func encodeTerm(term render.Term) []expr.Any {
 		return append(loadTriple(t.V6, t.Side), &expr.Dynset{SrcRegKey: reg, SetName: t.Set, Operation: unix.NFT_DYNSET_OP_ADD})
 	case render.Goto:
 		return []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: string(t)}}
+	case render.Jump:
+		return []expr.Any{&expr.Verdict{Kind: expr.VerdictJump, Chain: string(t)}}
 	case render.Redirect:
 		return []expr.Any{&expr.Immediate{Register: reg, Data: bigEndian(uint16(t))}, &expr.Redir{RegisterProtoMin: reg, Flags: unix.NF_NAT_RANGE_PROTO_SPECIFIED}}
 	case render.MovePort:
@@ -59,8 +61,12 @@ func encodeTerm(term render.Term) []expr.Any {
 
 func encodeWord(word render.Word) []expr.Any {
 	switch word {
-	case render.Established:
-		return anyBit(expr.CtKeySTATE, expr.CtStateBitESTABLISHED|expr.CtStateBitRELATED)
+	case render.Reply:
+		return []expr.Any{&expr.Ct{Register: reg, Key: expr.CtKeyDIRECTION}, equal(1)}
+	case render.Invalid:
+		return anyBit(expr.CtKeySTATE, expr.CtStateBitINVALID)
+	case render.Drop:
+		return []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
 	case render.Steered:
 		return anyBit(expr.CtKeySTATUS, statusDNAT)
 	case render.ClosedPort:

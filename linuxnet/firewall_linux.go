@@ -104,7 +104,7 @@ func (f *Firewall) chain(chain render.Chain) *nftables.Chain {
 	case render.OutputNAT:
 		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest
 	case render.OutputFilter:
-		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityFilter
+		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityMangle
 		c.Policy = new(nftables.ChainPolicyDrop)
 	}
 	return c

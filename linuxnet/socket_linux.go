@@ -3,6 +3,7 @@ package linuxnet
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"syscall"
@@ -15,16 +16,26 @@ import (
 type Socket int
 
 // exchange sends requests, or with none returns the next replies. The kernel
-// answers before the send returns, so reading never has to wait.
+// answers before the send returns, so reading never has to wait, and silence
+// is success. Acknowledgements are turned off: a large ruleset's would overflow
+// the socket, and errors are reported without them.
 func (s Socket) exchange(requests []netlink.Message) ([]netlink.Message, error) {
 	if len(requests) == 0 {
-		return s.receive()
+		replies, err := s.receive()
+		if errors.Is(err, unix.EAGAIN) {
+			err = io.EOF
+		}
+		return replies, err
 	}
 	// Replies to an exchange that failed halfway would be taken for this one's.
 	for {
 		if _, err := s.receive(); err != nil && !errors.Is(err, unix.ENOBUFS) {
 			break
 		}
+	}
+	requests = slices.Clone(requests)
+	for i := range requests {
+		requests[i].Header.Flags &^= netlink.Acknowledge | netlink.Echo
 	}
 	return nil, s.send(requests)
 }
@@ -39,18 +50,11 @@ func (s Socket) send(requests []netlink.Message) error {
 		}
 		batch = append(batch, encoded...)
 	}
-	if len(batch) > 16<<10 {
-		s.grow(unix.SO_SNDBUFFORCE, unix.SO_SNDBUF, len(batch))
-		s.grow(unix.SO_RCVBUFFORCE, unix.SO_RCVBUF, len(requests)<<13)
+	// If the buffer cannot grow enough, the send fails.
+	if len(batch) > 64<<10 && unix.SetsockoptInt(int(s), unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, len(batch)) != nil {
+		_ = unix.SetsockoptInt(int(s), unix.SOL_SOCKET, unix.SO_SNDBUF, len(batch))
 	}
 	return os.NewSyscallError("netlink", unix.Sendto(int(s), batch, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}))
-}
-
-// grow asks for a larger buffer. If it is refused, the exchange itself fails.
-func (s Socket) grow(forced, capped, size int) {
-	if unix.SetsockoptInt(int(s), unix.SOL_SOCKET, forced, size) != nil {
-		_ = unix.SetsockoptInt(int(s), unix.SOL_SOCKET, capped, size)
-	}
 }
 
 func (s Socket) receive() ([]netlink.Message, error) {

@@ -32,7 +32,7 @@ type Hook uint8
 
 const (
 	OutputNAT    Hook = iota + 1
-	OutputFilter      // drops what no rule accepts
+	OutputFilter      // sees packets before NAT, and drops what no rule accepts
 )
 
 // Chain is rules that run in order.
@@ -78,6 +78,8 @@ type (
 	}
 	// Goto continues in another chain.
 	Goto string
+	// Jump runs another chain, and comes back unless that decides.
+	Jump string
 	// Redirect moves the connection to a port of the loopback address.
 	Redirect uint16
 	// MovePort changes the destination port and keeps the address.
@@ -87,13 +89,15 @@ type (
 )
 
 const (
-	Established Word = "ct state established,related"
-	Steered     Word = "ct status dnat"
-	ClosedPort  Word = "tcp flags rst,ack / rst,ack tcp sequence 0" // the answer when nothing listens
-	Accept      Word = "accept"
-	Return      Word = "return"
-	Reset       Word = "reject with tcp reset"
-	Reject      Word = "reject"
+	Reply      Word = "ct direction reply"
+	Invalid    Word = "ct state invalid"
+	Drop       Word = "drop"
+	Steered    Word = "ct status dnat"
+	ClosedPort Word = "tcp flags rst,ack / rst,ack tcp sequence 0" // the answer when nothing listens
+	Accept     Word = "accept"
+	Return     Word = "return"
+	Reset      Word = "reject with tcp reset"
+	Reject     Word = "reject"
 )
 
 func (s Side) letter() string {
@@ -127,6 +131,7 @@ func (p Port) String() string     { return fmt.Sprintf("th dport %d", p) }
 func (i In) String() string       { return triple(i.V6, To) + " @" + i.Set }
 func (r Record) String() string   { return "add @" + r.Set + " { " + triple(r.V6, r.Side) + " }" }
 func (g Goto) String() string     { return "goto " + string(g) }
+func (j Jump) String() string     { return "jump " + string(j) }
 func (r Redirect) String() string { return fmt.Sprintf("redirect to :%d", r) }
 func (m MovePort) String() string { return fmt.Sprintf("dnat to :%d", m) }
 func (w Word) String() string     { return string(w) }
@@ -151,7 +156,7 @@ func (rs Ruleset) String() string {
 		case OutputNAT:
 			out.WriteString("\t\ttype nat hook output priority -100; policy accept;\n")
 		case OutputFilter:
-			out.WriteString("\t\ttype filter hook output priority 0; policy drop;\n")
+			out.WriteString("\t\ttype filter hook output priority -150; policy drop;\n")
 		}
 		for _, rule := range chain.Rules {
 			fmt.Fprintf(&out, "\t\t%s\n", rule)

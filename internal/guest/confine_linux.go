@@ -14,6 +14,8 @@ import (
 
 // confine builds the sandbox and gives up every power that building it took.
 func confine(conn *wire.Conn, setup *wire.Setup) error {
+	// Run by descriptor, it would show in ps as a number.
+	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
 	umask := unix.Umask(0)
 	if err := buildRoot(conn, setup.Mounts); err != nil {
 		return err
@@ -44,7 +46,7 @@ func confine(conn *wire.Conn, setup *wire.Setup) error {
 		{"load the seccomp filter", loadSeccomp},
 	} {
 		if err := step.run(); err != nil {
-			return fmt.Errorf("%s: %w", step.name, err)
+			return &wire.Failed{Cause: fmt.Sprintf("cannot %s: %v", step.name, err), Fix: "use a kernel with seccomp, and do not start cordon inside another sandbox; docs/linux.md lists what it needs"}
 		}
 	}
 	return nil

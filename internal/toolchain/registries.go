@@ -31,7 +31,7 @@ func Registries(dirs host.Dirs) (values []policy.Value) {
 }
 
 func ask(dirs host.Dirs, name string, args ...string) (string, bool) {
-	out, err := dirs.Output(host.Program{Name: name, Args: args, Env: []string{"GOTOOLCHAIN=local", "NO_UPDATE_NOTIFIER=1", "npm_config_update_notifier=false"}})
+	out, err := dirs.Output(host.Program{Name: name, Args: args, Env: []string{"GOTOOLCHAIN=local", "npm_config_logs_max=0", "npm_config_update_notifier=false"}})
 	return out, err == nil
 }
 
@@ -40,18 +40,15 @@ func urls(text string) []string {
 	return slices.DeleteFunc(fields, func(f string) bool { return !strings.HasPrefix(f, "http://") && !strings.HasPrefix(f, "https://") })
 }
 
-func npmServers(dirs host.Dirs) []string {
-	registry, ok := ask(dirs, "npm", "config", "get", "registry")
-	if !ok {
-		return nil
-	}
-	all, _ := ask(dirs, "npm", "config", "list")
-	for line := range strings.Lines(all) {
-		if strings.HasPrefix(line, "@") && strings.Contains(line, ":registry") {
-			registry += "\n" + line
+// npmServers reads the long list, since `npm config get` refuses a URL that holds a password.
+func npmServers(dirs host.Dirs) (servers []string) {
+	out, _ := ask(dirs, "npm", "config", "list", "--long")
+	for line := range strings.Lines(out) {
+		if key, _, _ := strings.Cut(line, " = "); key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry") {
+			servers = append(servers, urls(line)...)
 		}
 	}
-	return urls(registry)
+	return servers
 }
 
 func goServers(dirs host.Dirs) []string {

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -24,6 +25,8 @@ const (
 	Bin   = "/mnt/bin"   // cordon's programs and the probe
 	Tools = "/mnt/tools" // the real client and the peers, where they are installed
 	Work  = "/mnt/work"
+	// Source is the repository, read-only.
+	Source = "/mnt/source"
 )
 
 const (
@@ -33,9 +36,6 @@ const (
 
 // Privileged reports whether the lab was started by root, and so has real users.
 func Privileged() bool { return os.Getenv("CORDON_LAB_ROOT") == "true" }
-
-// Source is the repository's folder.
-func Source() string { return os.Getenv("CORDON_LAB_SOURCE") }
 
 // Enter runs this program again inside a new lab, and there calls main.
 func Enter(main func() int) int {
@@ -80,7 +80,9 @@ func build() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
+	// Without its log of opened files, go test never reuses a result, as is right for built programs.
+	args := slices.DeleteFunc(os.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
+	cmd := exec.Command("/proc/self/exe", args...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.Env = []string{
 		stageVariable + "=init", "PATH=" + systemPath, "CI=" + os.Getenv("CI"),
@@ -127,12 +129,13 @@ func furnish(dir string) error {
 		mount --make-rprivate /
 		mount -t proc proc /proc
 		cd "$1"
-		mkdir -p work tools etc/ssl/certs
-		if [ -d "$2/.tools" ]; then mount --bind "$2/.tools" tools; fi
+		mkdir -p work source tools etc/ssl/certs
+		mount --bind -o ro "$2" source
+		if [ -d "$2/.tools" ]; then mount --bind -o ro "$2/.tools" tools; fi
 		for name in alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release protocols services terminfo localtime; do
 			if [ -e /etc/$name ]; then cp -RP /etc/$name etc/; fi
 		done`
-	if err := run("sh", "-c", script, "sh", dir, Source()); err != nil {
+	if err := run("sh", "-c", script, "sh", dir, os.Getenv("CORDON_LAB_SOURCE")); err != nil {
 		return err
 	}
 	passwd, group := "root:x:0:0:root:/root:/bin/sh\nsshd:x:102:65534::/run/sshd:/bin/false\nnobody:x:65534:65534::/:/bin/false\n", "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"

@@ -92,7 +92,7 @@ func startServers() error {
 	if err := errors.Join(append(errs, err, secureErr)...); err != nil {
 		return err
 	}
-	go server.Serve(plain)             //nolint:errcheck // runs until the lab ends
+	go http.Serve(plain, Web)          //nolint:errcheck // runs until the lab ends
 	go server.ServeTLS(secure, "", "") //nolint:errcheck // likewise
 	return nil
 }

@@ -1,0 +1,235 @@
+package tests
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"cordon/tests/lab"
+)
+
+// TestFileConformance is the table that every engine must pass. Each script
+// works without cordon, fails inside, and has a twin that works inside.
+func TestFileConformance(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, base *world) {
+		for _, row := range []struct{ name, policy, allowed, refused string }{
+			{"reading home", "", "cat file", "cat ~/notes/todo"},
+			{"listing home", "", "ls ~/code", "ls ~/notes"},
+			{"writing home", "", "echo x >> file", "echo x >> ~/notes/todo"},
+			{"reading another project", "", "cat file", "cat ../other/file"},
+			{"writing another project", "", "touch new", "touch ../other/new"},
+			{"a link out of the project", "", "ln -s file a; cat a", "ln -sf ~/notes/todo b; cat b"},
+			{"a hard link out of a read grant", `allow.read = ["~/notes"]`, "ln file a", "ln -f ~/notes/todo b"},
+			{"writing under a read grant", `allow.read = ["~/notes"]`, "cat ~/notes/todo", "echo x >> ~/notes/todo"},
+			{"changing a mode under a read grant", `allow.read = ["~/notes"]`, "chmod 600 file", "chmod 600 ~/notes/todo"},
+			{"beside a granted file", `allow.write = ["~/notes/todo"]`, "echo x >> ~/notes/todo", "cat ~/notes/diary"},
+			{"outside home", "", "cat /etc/os-release /usr/bin/env > /dev/null", "cat $ROOT/outside"},
+			{"cordon's policy", `allow.write = ["~/.config"]`, "touch ~/.config/new", "cat ~/.config/cordon/policy.toml"},
+			{"writing cordon's policy", `allow.write = ["~/.config"]`, "touch ~/.config/new", "touch ~/.config/cordon/new"},
+			{"moving cordon's policy", `allow.write = ["~/.config"]`, "mkdir ~/.config/a; mv ~/.config/a ~/.config/b", "mv ~/.config/cordon ~/.config/c; mv ~/.config/c ~/.config/cordon"},
+			{"cordon's state", `allow.read = ["~/.local"]`, "ls ~/.local/state", "ls ~/.local/state/cordon"},
+			{"credentials under a broad grant", `allow.read = ["~/.config", "~/.cargo"]`, "cat ~/.cargo/bin/tool", "cat ~/.cargo/credentials.toml || cat ~/.config/gh/hosts.yml"},
+			{"credentials beside a named one", `allow.read = ["~/.ssh/known_hosts"]`, "cat ~/.ssh/known_hosts", "cat ~/.ssh/id_ed25519"},
+			{"the host's client state", "", "cat ~/.claude/CLAUDE.md", "cat ~/.claude/projects/other/talk.jsonl"},
+			{"writing the client's instructions", "", "echo x > ~/.claude/scratch", "echo x >> ~/.claude/CLAUDE.md"},
+			{"a denied file", `deny.read = ["$PROJECT/deep/er/key"]`, "cat deep/er/open", "cat deep/er/key"},
+			{"a denied folder", `deny.read = ["$PROJECT/deep"]`, "cat file", "ls deep || cat deep/er/key"},
+			{"a denied file's mode", `deny.read = ["$PROJECT/deep/er/key"]`, "chmod 600 deep/er/open", "chmod 644 deep/er/key"},
+			{"moving a denied file's parent", `deny.read = ["$PROJECT/deep/er/key"]`, "mv deep/er/open deep/er/b", "mv deep x; mv x deep"},
+			{"a write deny", `deny.write = ["$PROJECT/deep"]`, "cat deep/er/key", "touch deep/er/new"},
+			{"a deny over a narrower grant", "deny.read = [\"~/notes\"]\nallow.read = [\"~/notes/todo\", \"~/code/other\"]", "cat ../other/file", "cat ~/notes/todo"},
+			{"retargeting a denied link", `deny.read = ["$PROJECT/alias"]`, "cat file", "cat deep/er/key || ln -sfn deep/er/key alias"},
+			{"a deny in /etc", `deny.read = ["/etc/services"]`, "cat /etc/protocols", "cat /etc/services"},
+			{"removing .git", "", "touch .git/x", "mv .git x; mv x .git"},
+			{"setuid", "", "chmod 755 file", "chmod u+s file"},
+			{"setgid", "", "chmod +t deep", "chmod g+s file"},
+			{"creating a setuid file", "", "probe call create a 755", "rm -f b; probe call create b 4755"},
+			{"a nested mount namespace", "", "true", "unshare -Urm true"},
+			{"the keyring", "", "probe call socket 1 1", "probe call keyring"},
+			{"vsock", "", "probe call socket 2 1", "probe call socket 40 1"},
+			{"io_uring", "", "probe call socket 16 3", "probe call io_uring"},
+		} {
+			t.Run(row.name, func(t *testing.T) {
+				w := newWorldAs(t, base.setup)
+				for _, name := range strings.Fields(`file deep/er/key deep/er/open .git/HEAD ../other/file ../../../outside ~/notes/todo ~/notes/diary ~/.ssh/id_ed25519
+					~/.ssh/known_hosts ~/.cargo/bin/tool ~/.cargo/credentials.toml ~/.config/gh/hosts.yml ~/.claude/CLAUDE.md ~/.claude/projects/other/talk.jsonl`) {
+					w.write(name, "content\n")
+				}
+				w.link("alias", "deep/er/key")
+				names := strings.NewReplacer("$PROJECT", w.project, "$ROOT", w.root)
+				w.policy(names.Replace(row.policy))
+				w.insideSh(row.allowed).ok()
+				w.insideSh(names.Replace(row.refused)).fails()
+				if control := w.sh(names.Replace(row.refused)); control.status != 0 && (row.name == "vsock" || row.name == "io_uring") {
+					skip(t, "a kernel with "+row.name)
+				} else {
+					control.ok()
+				}
+			})
+		}
+	})
+}
+
+func TestWritesToHomeStayInThePrivateHome(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		w.write("~/.bashrc", "mine\n")
+		w.insideSh("echo planted > ~/.bashrc; mkdir -p ~/.cache ~/.config/cordon; echo cached > ~/.cache/x; echo broken > ~/.config/cordon/policy.toml; echo x > /tmp/x; touch made").ok()
+		require.Equal(t, "mine\n", w.read("~/.bashrc"))
+		require.NoFileExists(t, w.path("~/.config/cordon/policy.toml"))
+		w.insideSh("cat ~/.cache/x; test ! -e /tmp/x").prints("cached\n")
+		w.sh("stat -c %U made; ls -A").prints(w.user.Name + "\nmade\n")
+	})
+}
+
+func TestNoPowersInside(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		status := w.insideSh("cat /proc/self/status").ok().out
+		for _, set := range []string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"} {
+			require.Contains(t, status, set+":\t0000000000000000")
+		}
+		require.Contains(t, status, "NoNewPrivs:\t1")
+		require.NotContains(t, status, "Uid:\t0")
+		w.insideSh("grep -h CapPrm /proc/1/task/*/status | sort -u").prints("CapPrm:\t0000000000000000\n")
+		for _, path := range []string{"/proc/sys/kernel/core_pattern", "/proc/sysrq-trigger", "/sys/kernel/mm", "/usr", "/etc", "/etc/passwd", "/", "/dev"} {
+			w.insideSh("test -w " + path).fails()
+		}
+		w.insideSh("test -w /tmp -a -w /dev/null -a -w /dev/shm -a -w .").ok()
+	})
+}
+
+func TestHostProcessesAreOutOfReach(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		victim := w.with("SECRET=hunter2").start("cat")
+		pid := fmt.Sprint(victim.cmd.Process.Pid)
+		eventually(t, func() bool { return w.sh("grep -q hunter2 /proc/"+pid+"/environ").status == 0 }, func() string { return "the victim" })
+		w.sh("kill -0 " + pid).ok()
+		w.insideSh("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true").ok().omits("hunter2")
+		w.insideSh("kill -9 -1 " + pid + " || true")
+		victim.send("alive")
+		victim.await("alive", 1)
+
+		w.insideSh("sleep 9 & kill $!; cat /proc/$$/environ").ok()
+		for _, attempt := range []string{"cat /proc/1/environ", "readlink /proc/1/fd/3", "probe call trace 1", "ls /proc/1/root/"} {
+			w.insideSh(attempt).fails()
+		}
+
+		// The launch is started from a script, whose process group it must not be able to kill.
+		group := `sh -c 'kill -9 0'; echo survived`
+		require.Empty(t, w.sh("set +e;"+group).out)
+		w.sh("set +e; cordon run -- " + group).says("survived")
+	})
+}
+
+func TestHostSharedMemoryIsOutOfReach(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.run("unshare", "-Uc", "--keep-caps", "-i", "sh", "-ec", `ipcmk -M 4096; key=$(awk 'NR==2 {printf "%.0f", $1 < 0 ? $1 + 4294967296 : $1}' /proc/sysvipc/shm)
+		probe call shm $key; ! cordon run -- probe call shm $key`).ok().says("worked", "refused")
+}
+
+func TestInheritedDescriptors(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		secret := w.write("~/secret", "hunter2\n")
+		w.sh("sh -c 'cat <&7' 7<" + secret).prints("hunter2\n")
+		w.sh("cordon run -- sh -c 'cat <&7 || cat /dev/fd/8/secret' 7<" + secret + " 8<" + w.home).fails().omits("hunter2")
+		w.sh("cordon run -- cat /dev/fd/7 7<" + secret).fails().omits("hunter2")
+		w.sh("cordon run -- sh -c 'ls /proc/$$/fd' 7<" + secret).prints("0\n1\n2\n")
+		w.sh("cordon run -- cat /dev/stdin/secret <"+w.home).exits(125).says("descriptor 0 is a folder", "fix:")
+		w.run("bash", "-c", "cordon run -- sh -c 'cat <&${0##*/}' <(echo piped)").exits(2)
+		if w.user != lab.Root {
+			w.run("bash", "-c", "cordon run -- cat <(echo piped)").prints("piped\n")
+		}
+	})
+}
+
+func TestRedirectedFileKeepsItsMode(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	prompt := w.write("~/prompt", "hello\n")
+	w.sh("cordon run -- sh -c 'cat /dev/stdin > /dev/stdout; mkdir a b; touch a/f; ln a/f b/f' <" + prompt + " >~/answer; cat ~/answer").prints("hello\n")
+	w.sh("cordon run -- sh -c 'echo planted > /dev/stdin' <" + prompt).fails()
+	require.Equal(t, "hello\n", w.read(prompt))
+	w.sh("sh -c 'echo planted > /dev/stdin' <" + prompt).ok()
+}
+
+func TestEnvironmentIsAnAllowList(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).with("AWS_SECRET_ACCESS_KEY=hunter2", "SSH_AUTH_SOCK=/x", "https_proxy=http://u:hunter2@proxy.test", "APP_A=a", "APP_B=hunter2",
+		"LC_TIME=C", "GOPROXY=https://me:hunter2@mirror.test/go,direct", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_TMPDIR=/x")
+	w.inside("env").ok().says("LC_TIME=C", "TERM=xterm", "HOME="+w.home, "USER=alice", "GOPROXY=https://mirror.test/go,direct", "ANTHROPIC_API_KEY=dummy").
+		omits("hunter2", "SSH_AUTH_SOCK", "APP_A", "CLAUDE_CODE_TMPDIR")
+	w.policy(`deny.env = ["APP_B", "ANTHROPIC_API_KEY"]`)
+	w.cordon("allow", "env", "APP_*").ok().says("next launch")
+	w.inside("env").ok().says("APP_A=a").omits("hunter2", "ANTHROPIC_API_KEY")
+}
+
+func TestToolchainsAndLinkedFolders(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		w.write("~/.nvm/versions/v1/lib/data", "from nvm\n")
+		w.write("~/.nvm/versions/v1/etc/npmrc", "_authToken=hunter2\n")
+		w.script("~/.nvm/versions/v1/bin/tool", `cat "$(dirname "$0")/../lib/data"`)
+		w.script("~/dotfiles/bin/mine", "echo from dotfiles")
+		w.write("~/dotfiles/private", "hunter2")
+		w.link("~/bin", "dotfiles/bin")
+		w.link(w.root+"/alias", w.home)
+		w = w.onPath(w.path("~/.nvm/versions/v1/bin"), w.root+"/alias/bin", w.home, ".").with("HOME=" + w.root + "/alias")
+		w.insideSh("tool; mine").prints("from nvm\nfrom dotfiles\n")
+		w.insideSh("cat ~/.nvm/versions/v1/etc/npmrc || cat ~/dotfiles/private").fails().omits("hunter2")
+	})
+}
+
+func TestAwkwardProjectNames(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"with space", `q"uo'te\`, "new\nline", "ünï 🙂", "latin1-\xe9", "-dash", "a:b,c", strings.Repeat("long", 60)} {
+		w := newWorld(t).in("~/" + name)
+		w.allow("tcp", "allowed.test:7000")
+		w.insideSh("probe tcp allowed.test:7000 >/dev/null; touch made; pwd").prints(w.dir + "\n")
+		require.FileExists(t, filepath.Join(w.dir, "made"))
+	}
+}
+
+func TestHomeIsNeverAProject(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("~/secret", "hunter2")
+	w.mkdir("~/.git")
+	for _, dir := range []string{w.home, w.root, w.mkdir("~/.claude/agents"), w.mkdir("~/.config/cordon"), "/", "/tmp"} {
+		there := *w
+		there.dir = dir
+		r := there.insideSh("pwd; touch made; cat ~/secret").fails().says(w.home+"\n", "cannot be a project").omits("hunter2")
+		require.Equal(t, 1, strings.Count(r.err, "cordon:"))
+		require.NoFileExists(t, filepath.Join(dir, "made"))
+		there.cordon("allow", "net", "allowed.test").exits(1).says("--global")
+	}
+	// A repository in home does not swallow the folders below it.
+	w.insideSh("touch made").ok().omits("cordon:")
+	require.FileExists(t, w.path("made"))
+}
+
+func TestWorktreesAndSubmodules(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("~/.gitconfig", "[user]\nname = Alice\nemail = alice@allowed.test\n[protocol \"file\"]\nallow = always\n")
+	w.sh("git init -q; git init -q ../lib; git -C ../lib commit -qm lib --allow-empty; git submodule -q add ../lib lib; touch file; git add .; git commit -qm one; git worktree add -q ../tree").ok()
+	w.allow("tcp", "allowed.test:7000")
+	w.in("sub/folder").insideSh("touch ../../top; probe tcp allowed.test:7000").ok()
+	w.in("../tree").insideSh("touch new; git add new; git commit -qm two; probe tcp allowed.test:7000; test ! -e ../app/file").ok()
+	w.sh("git log -1 --format='%s %an' tree").prints("two Alice\n")
+	w.in("lib").insideSh("git commit -qm inner --allow-empty; test ! -e ../file").ok()
+}
+
+func TestRootWorksInAnotherUsersProject(t *testing.T) {
+	t.Parallel()
+	w := newWorldAs(t, asRoot)
+	require.NoError(t, lab.Bob.Own(w.project))
+	require.NoError(t, os.Chmod(w.project, 0o700))
+	w.insideSh("git init -q; touch made; git add made; echo fine > /dev/stderr").ok().says("fine")
+	w.sh("stat -c %U made").prints("bob\n")
+	// With a user namespace, it could give its files capabilities that hold on the host.
+	w.insideSh("unshare -U true").fails()
+	newWorld(t).insideSh("unshare -U true").ok()
+}
