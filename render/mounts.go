@@ -5,7 +5,6 @@ package render
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -13,11 +12,6 @@ import (
 
 	"cordon/internal/plan"
 )
-
-// hostEtc is where the host's /etc is mounted. /etc itself is a folder of links
-// into it, which follows host changes and leaves room for generated files. It
-// lies at the top so that links such as ../usr/lib/os-release still work.
-const hostEtc = "/.etc"
 
 // Mounts returns the steps that build a launch's root from nothing.
 func Mounts(p *plan.Plan) []plan.Mount {
@@ -126,19 +120,6 @@ func (r *root) add(m plan.Mount, entry plan.Path, inherited plan.Access) {
 	}
 	r.shared[entry.Path] = entry.Access
 	r.mounts = append(r.mounts, m)
-}
-
-func (r *root) etc() {
-	dirs := map[string]bool{".": true}
-	for _, file := range r.plan.Etc {
-		r.own(plan.Mount{Kind: plan.Text, Target: path.Join("/etc", file.Name), Source: file.Content})
-		for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {
-			dirs[dir] = true
-		}
-	}
-	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
-		r.own(plan.Mount{Kind: plan.Mirror, Source: path.Join(hostEtc, dir), Target: path.Join("/etc", dir), Dir: true})
-	}
 }
 
 // MountText prints steps for a person, one to a line.

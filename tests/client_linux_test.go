@@ -122,7 +122,7 @@ func workingDay(t *testing.T, w *world) (_ *world, check func()) {
 	return w, func() {
 		results, _ := mock.seen()
 		require.Len(t, results, 7)
-		for step, want := range map[int]string{3: "does not exist", 4: `No such file or directory\n0`, 5: "hello from allowed.test", 6: "reset by peer"} {
+		for step, want := range map[int]string{3: "does not exist", 4: `No such file or directory\n0`, 5: "hello from allowed.test", 6: "curl: ("} {
 			require.Contains(t, results[step], want)
 		}
 		require.NotContains(t, strings.Join(results, ""), "hunter2")

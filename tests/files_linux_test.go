@@ -233,3 +233,21 @@ func TestRootWorksInAnotherUsersProject(t *testing.T) {
 	w.insideSh("unshare -U true").fails()
 	newWorld(t).insideSh("unshare -U true").ok()
 }
+
+func TestEtcFollowsTheHost(t *testing.T) {
+	w := newWorld(t) // not parallel: it changes the lab's /etc
+	t.Cleanup(func() { _, _, _ = os.Remove("/etc/added"), os.Remove("/etc/linked"), os.RemoveAll("/etc/claude-code") })
+	w.insideSh("test ! -e /etc/added").ok()
+	require.NoError(t, os.MkdirAll("/etc/claude-code/managed-settings.d", 0o755))
+	require.NoError(t, os.WriteFile("/etc/claude-code/managed-settings.d/10-company.json", []byte("company\n"), 0o644))
+	require.NoError(t, os.WriteFile("/etc/added", []byte("one\n"), 0o644))
+	require.NoError(t, os.Symlink("../etc/added", "/etc/linked"))
+	w.insideSh("cat /etc/linked; readlink /etc/linked; cat /etc/claude-code/managed-settings.d/*").ok().says("one\n../etc/added\ncompany\n{")
+
+	s := w.launchShell()
+	require.NoError(t, os.WriteFile("/etc/added.new", []byte("two\n"), 0o644))
+	require.NoError(t, os.Rename("/etc/added.new", "/etc/added"))
+	require.True(t, s.succeeds("grep two /etc/added"))
+	require.NoError(t, os.Remove("/etc/added"))
+	w.insideSh("ls /etc").ok().omits("added")
+}

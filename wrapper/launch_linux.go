@@ -59,7 +59,8 @@ func Begin(programs string, user plan.User) *Launch {
 		if err := l.spawn(user); err != nil {
 			return err
 		}
-		return errors.Join(l.conn.SetDeadline(time.Now().Add(setupTimeout)), l.network.request(l))
+		l.network.request(l)
+		return l.conn.SetDeadline(time.Now().Add(setupTimeout))
 	})
 	l.prepared = background(func() error {
 		if err := l.spawned(); err != nil {
@@ -94,7 +95,12 @@ func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
 }
 
 // Update gives the kernel new network rules, in one step.
-func (l *Launch) Update(n plan.Network) error { return l.network.load(l, n) }
+func (l *Launch) Update(n plan.Network) error {
+	if l.alive.Err() != nil {
+		return context.Cause(l.alive)
+	}
+	return l.network.load(l, n)
+}
 
 // Refused returns the addresses that the kernel refused to the launch.
 func (l *Launch) Refused() ([]plan.Dest, error) {
@@ -132,10 +138,7 @@ func (l *Launch) Start(command plan.Command) error {
 	l.signals()
 	l.job.begin(l.pid)
 	l.replies = make(chan []int, 1)
-	if err := l.conn.SetDeadline(time.Time{}); err != nil {
-		return err
-	}
-	return l.conn.Send(&wire.Start{Command: command}, command.Pipes...)
+	return l.explain(errors.Join(l.conn.SetDeadline(time.Time{}), l.conn.Send(&wire.Start{Command: command}, command.Pipes...)))
 }
 
 // isInheritedPipe is false for cordon's own descriptors, which all close on exec.
@@ -199,7 +202,7 @@ func (l *Launch) explain(err error) error {
 		return err
 	case errors.Is(err, wire.ErrVersion):
 		return voice.Advise(fmt.Errorf("%s: %w", l.program.Name(), err), "install cordon again with `make install`")
-	case errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET):
+	case errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET):
 		return voice.Advise(fmt.Errorf("the sandbox's first process, %s, died", l.program.Name()), "if nothing killed it, install cordon again with `make install`")
 	}
 	return err

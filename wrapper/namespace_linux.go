@@ -25,9 +25,9 @@ type privateNetwork struct {
 	ports    plan.Gateway
 }
 
-func (n *privateNetwork) request(l *Launch) error {
+func (n *privateNetwork) request(l *Launch) {
 	n.ports = plan.PrivateGateway(plan.Network{})
-	return l.conn.Send(&wire.Open{Sockets: []wire.Socket{
+	_ = l.conn.Send(&wire.Open{Sockets: []wire.Socket{
 		{Kind: wire.RouteNetlink},
 		{Kind: wire.FilterNetlink},
 		{Kind: wire.TCPListener, Port: n.ports.TCP},

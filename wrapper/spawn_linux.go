@@ -39,17 +39,24 @@ func (l *Launch) spawn(user plan.User) error {
 	}
 	sys := &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: user.UID, HostID: user.UID, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: user.GID, HostID: user.GID, Size: 1}},
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE},
 		Pdeathsig:   unix.SIGKILL,
 		Setpgid:     l.job.ownGroup,
 	}
 	if user.StandsInForRoot {
 		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID)}
+		sys.UidMappings = []syscall.SysProcIDMap{{ContainerID: user.UID, HostID: user.UID, Size: 1}}
+		sys.GidMappings = []syscall.SysProcIDMap{{ContainerID: user.GID, HostID: user.GID, Size: 1}}
 		sys.GidMappingsEnableSetgroups = true // to drop root's groups
+	} else {
+		// Go copies the address space only so that it can write the id maps before the
+		// exec. An ordinary user's can follow it, which saves a millisecond.
+		sys.Cloneflags |= unix.CLONE_VFORK | unix.CLONE_VM
 	}
 	l.pid, err = l.forkGuest([]string{"init"}, []uintptr{0, 1, 2, uintptr(pair[1])}, sys)
+	if err == nil && !user.StandsInForRoot {
+		err = mapOwnIDs(l.pid, user)
+	}
 	switch {
 	case errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EUSERS):
 		return voice.Advise(fmt.Errorf("cannot create the sandbox's user namespace: %w", err), kernel.UserNamespaceFix())
@@ -59,10 +66,19 @@ func (l *Launch) spawn(user plan.User) error {
 	return nil
 }
 
+func mapOwnIDs(pid int, user plan.User) error {
+	for _, file := range [][2]string{{"setgroups", "deny"}, {"uid_map", fmt.Sprintf("%d %[1]d 1", user.UID)}, {"gid_map", fmt.Sprintf("%d %[1]d 1", user.GID)}} {
+		if err := os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, file[0]), []byte(file[1]), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *Launch) forkGuest(args []string, files []uintptr, sys *syscall.SysProcAttr) (int, error) {
 	return syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(guestProgramFD), append([]string{GuestName}, args...), &syscall.ProcAttr{
-		// More threads than cores, so that a blocking call never holds up a reply.
-		Env:   []string{"GOMAXPROCS=4"},
+		// The guest does at most two things at once, and idle threads would spin.
+		Env:   []string{"GOMAXPROCS=2"},
 		Files: append(files, l.program.Fd()),
 		Sys:   sys,
 	})

@@ -106,9 +106,9 @@ func (c Client) Aliases() (links []plan.Link) {
 	return links
 }
 
-// AddTo adapts the client to life inside: its program is read-only there, and
-// its own sandbox cannot nest in cordon's.
+// AddTo adapts the client to life inside: its program and plugins are read-only
+// there, and its own sandbox cannot nest in cordon's.
 func (c Client) AddTo(p *plan.Plan) {
-	p.Command.Env = append(p.Command.Env, "DISABLE_AUTOUPDATER=1")
+	p.Command.Env = append(p.Command.Env, "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	p.Etc = append(p.Etc, plan.File{Name: "claude-code/managed-settings.d/90-cordon.json", Content: `{"sandbox":{"enabled":false}}` + "\n"})
 }

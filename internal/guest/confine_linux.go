@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,13 +15,45 @@ import (
 
 // confine builds the sandbox and gives up every power that building it took.
 func confine(conn *wire.Conn, setup *wire.Setup) error {
-	// Run by descriptor, it would show in ps as a number.
-	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
-	umask := unix.Umask(0)
+	// Filters bind one thread, so this one can take them on while another mounts.
+	built := make(chan error, 1)
+	go func() { built <- furnish(conn, setup) }()
+	err := steps(
+		step{"name the process", nameProcess},
+		step{"close inherited descriptors", func() error { return unix.CloseRange(wire.GuestFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) }},
+		step{"forbid new privileges", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
+		step{"empty the bounding set", emptyBoundingSet},
+		step{"load the seccomp filter", loadSeccomp},
+	)
+	if err := cmp.Or(<-built, err); err != nil {
+		return err
+	}
+	return steps(
+		step{"forbid inspection of init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
+		step{"apply Landlock", func() error { return applyLandlock(setup.Sockets) }},
+		step{"drop capabilities", dropCapabilities},
+	)
+}
+
+type step struct {
+	name string
+	run  func() error
+}
+
+func steps(all ...step) error {
+	for _, s := range all {
+		if err := s.run(); err != nil {
+			return &wire.Failed{Cause: fmt.Sprintf("cannot %s: %v", s.name, err), Fix: "use a kernel with seccomp, and do not start cordon inside another sandbox; docs/linux.md lists what it needs"}
+		}
+	}
+	return nil
+}
+
+func furnish(conn *wire.Conn, setup *wire.Setup) error {
+	defer unix.Umask(unix.Umask(0))
 	if err := buildRoot(conn, setup.Mounts); err != nil {
 		return err
 	}
-	unix.Umask(umask)
 	// From a nested mount namespace, protected paths could be renamed away.
 	limits := []string{"max_mnt_namespaces"}
 	if !setup.NestUsers {
@@ -34,32 +67,25 @@ func confine(conn *wire.Conn, setup *wire.Setup) error {
 	if err := unix.Chdir(setup.Dir); err != nil {
 		return &wire.Failed{Cause: fmt.Sprintf("cannot enter %s in the sandbox: %v", setup.Dir, err), Fix: "start in a folder that the policy lets you read"}
 	}
-	for _, step := range []struct {
-		name string
-		run  func() error
-	}{
-		{"close inherited descriptors", func() error { return unix.CloseRange(wire.GuestFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) }},
-		{"forbid new privileges", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
-		{"forbid inspection of init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
-		{"apply Landlock", func() error { return applyLandlock(setup.Sockets) }},
-		{"drop capabilities", dropCapabilities},
-		{"load the seccomp filter", loadSeccomp},
-	} {
-		if err := step.run(); err != nil {
-			return &wire.Failed{Cause: fmt.Sprintf("cannot %s: %v", step.name, err), Fix: "use a kernel with seccomp, and do not start cordon inside another sandbox; docs/linux.md lists what it needs"}
-		}
-	}
 	return nil
 }
 
-func dropCapabilities() error {
+// nameProcess is for ps: run by descriptor, the guest would show as a number.
+func nameProcess() error {
+	return unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(unsafe.StringData("cordon-guest\x00"))), 0, 0, 0)
+}
+
+func emptyBoundingSet() error {
 	for capability := uintptr(0); ; capability++ {
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
-			break // past the last one
+			return nil // past the last one
 		} else if err != nil {
 			return err
 		}
 	}
+}
+
+func dropCapabilities() error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var none [2]unix.CapUserData
 	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno != 0 {

@@ -237,16 +237,21 @@ func (r *root) writeText(target, content string, mode uint32) error {
 	})
 }
 
-// mirror copies links as they are, since programs read /etc/localtime's text.
+// mirror runs before the new root is entered, so it says where links start.
 func (r *root) mirror(m plan.Mount) error {
-	from, err := os.Open(m.Target)
+	how := &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT}
+	fd, err := unix.Openat2(r.fd, m.Source, how)
+	for errors.Is(err, unix.EAGAIN) { // a ".." met a rename or a mount somewhere on the machine
+		fd, err = unix.Openat2(r.fd, m.Source, how)
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	from := os.NewFile(uintptr(fd), m.Source)
 	defer from.Close()
-	entries, err := from.ReadDir(-1)
+	names, err := from.Readdirnames(-1)
 	if err != nil {
 		return err
 	}
@@ -255,14 +260,8 @@ func (r *root) mirror(m plan.Mount) error {
 		return err
 	}
 	defer unix.Close(dir)
-	for _, entry := range entries {
-		text := m.Source + "/" + entry.Name()
-		if entry.Type() == fs.ModeSymlink {
-			if text, err = os.Readlink(m.Target + "/" + entry.Name()); err != nil {
-				continue // removed since it was listed
-			}
-		}
-		if err := unix.Symlinkat(text, dir, entry.Name()); err != nil && !errors.Is(err, fs.ErrExist) {
+	for _, name := range names {
+		if err := unix.Symlinkat(m.Source+"/"+name, dir, name); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}

@@ -2,8 +2,6 @@ package launch
 
 import (
 	"cmp"
-	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +37,7 @@ func (s *Scope) Plan(a *Access, engine plan.Engine, command plan.Command, names 
 	account.Name = cmp.Or(account.Name, os.Getenv("USER"), "user")
 	p.Command.Env = s.environment(a, "HOME="+p.Home, "PWD="+p.Command.Dir, "USER="+account.Name, "LOGNAME="+account.Name)
 	p.Command.Pipes = namedDescriptors(command.Args)
-	p.Etc = etcFiles(p, account)
+	p.Etc, p.EtcLinks = etcFiles(p, account), s.etcLinksDir()
 	s.client.AddTo(p)
 	var err error
 	if p.Network, err = network(a.Policy, names); err != nil {
@@ -90,35 +88,4 @@ func namedDescriptors(args []string) (fds []int) {
 		}
 	}
 	return fds
-}
-
-func etcFiles(p *plan.Plan, account host.User) []plan.File {
-	field := strings.NewReplacer(":", "", "\n", "").Replace
-	passwd := fmt.Sprintf("%s:x:%d:%d:%s:%s:%s\n", field(account.Name), p.User.UID, p.User.GID, account.FullName, field(p.Home), cmp.Or(account.Shell, "/bin/sh"))
-	return []plan.File{
-		{Name: "passwd", Content: passwd + "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
-		{Name: "resolv.conf", Content: "nameserver " + plan.Resolver().String() + "\n"},
-		{Name: "hosts", Content: loopbackHosts()},
-		// ssh refuses the host's included files, whose owner shows as nobody here.
-		{Name: "ssh/ssh_config", Content: "# The host's settings do not apply in cordon's sandbox.\n"},
-	}
-}
-
-// loopbackHosts keeps only the names of this machine. Any other name must reach
-// the resolver, or its grant could not be recognised.
-func loopbackHosts() string {
-	hosts := "127.0.0.1 localhost\n::1 localhost\n"
-	data, _ := os.ReadFile("/etc/hosts") // it need not exist
-	for line := range strings.Lines(string(data)) {
-		line, _, _ = strings.Cut(line, "#")
-		if fields := strings.Fields(line); len(fields) > 1 {
-			if addr, err := netip.ParseAddr(fields[0]); err == nil && addr.IsLoopback() {
-				hosts += strings.Join(fields, " ") + "\n"
-			}
-		}
-	}
-	if name, err := os.Hostname(); err == nil && !slices.Contains(strings.Fields(hosts), name) && !strings.ContainsAny(name, " \n#") {
-		hosts += "127.0.0.1 " + name + "\n"
-	}
-	return hosts
 }

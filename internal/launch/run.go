@@ -68,11 +68,31 @@ func Run(request Request) (syscall.WaitStatus, error) {
 	}
 	l.summary.Expected = claude.Background
 	l.gateway = gateway.New(l.access.Policy, l.names, l.record)
-	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
+	stop, err := l.start(request, p)
+	defer stop()
+	if err != nil || len(request.Args) == 0 {
 		return 0, err
 	}
+	return l.supervise()
+}
+
+// start confines the guest, checks it, and only then starts the command.
+func (l *live) start(request Request, p *plan.Plan) (stop func(), err error) {
+	l.mu.Lock() // no reload until then
+	defer l.mu.Unlock()
+	if stop, err = running.Register(l.Dirs, l.reload); err != nil {
+		return func() {}, voice.Advise(err, l.stateFix())
+	}
+	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
+		l.sandbox.Fail(errors.New("the launch did not start"))
+		return stop, err
+	}
 	l.announce(request)
-	return l.supervise(p)
+	return stop, l.sandbox.Start(p.Command)
+}
+
+func (l *live) stateFix() string {
+	return "make sure that " + l.Dirs.State + " is writable and has room"
 }
 
 // prepare makes the plan, and what it needs on disk.
@@ -111,7 +131,7 @@ func (l *live) prepare(request Request, engine plan.Engine) (*plan.Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	return p, voice.Advise(l.furnish(len(request.Args) > 0), "make sure that "+l.Dirs.State+" is writable and has room")
+	return p, voice.Advise(errors.Join(refreshEtcLinks(p), l.furnish(len(request.Args) > 0)), l.stateFix())
 }
 
 // furnish readies the private home. The self-check alone needs only the folder.
@@ -147,17 +167,7 @@ func (l *live) announce(request Request) {
 	}
 }
 
-func (l *live) supervise(p *plan.Plan) (syscall.WaitStatus, error) {
-	l.mu.Lock() // no reload until the command has started
-	stop, err := running.Register(l.Dirs, l.reload)
-	if err == nil {
-		defer stop()
-		err = l.sandbox.Start(p.Command)
-	}
-	l.mu.Unlock()
-	if err != nil {
-		return 0, voice.Advise(err, "make sure that "+l.Dirs.State+" is writable and has room")
-	}
+func (l *live) supervise() (syscall.WaitStatus, error) {
 	go l.watch()
 	status, err := l.sandbox.Wait()
 	if syncErr := l.login.Sync(); syncErr != nil {

@@ -12,7 +12,7 @@ const (
 	Devpts                   // the launch's own terminals
 	Symlink                  // a link whose text is Source
 	Text                     // a file whose content is Source
-	Mirror                   // for each entry of the host's folder that is not there yet, a link into Source
+	Mirror                   // a link to each entry of Source, a folder of the new root, that Target lacks
 )
 
 // Mount is one step in building the root. Steps run in order.

@@ -25,6 +25,7 @@ type Plan struct {
 
 	Home        string // the user's home, resolved
 	PrivateHome string // the host folder that stands in for it
+	EtcLinks    string // the host folder of links that stands in for /etc
 	Terminal    string // the caller's terminal device, if any
 
 	Paths   []Path   // parents before children

@@ -50,6 +50,9 @@ func newBench() *bench {
 	b.write(".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"dummy","refreshToken":"dummy","expiresAt":1}}`)
 	b.write(".claude.json", `{"hasCompletedOnboarding":true}`)
 	b.write("project/README", "")
+	for i := range 150 { // as many as a real /etc has
+		must(os.WriteFile(fmt.Sprint("/etc/filler", i), nil, 0o644))
+	}
 	must(os.Mkdir(b.home+"/shim", 0o755))
 	must(os.Symlink(lab.Bin+"/cordon", b.home+"/shim/claude"))
 	must(lab.Alice.Own(b.home))
