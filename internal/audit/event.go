@@ -18,6 +18,7 @@ type Event struct {
 	Outcome  Outcome
 	Endpoint policy.Endpoint
 	Verdict  policy.Verdict
+	Program  string       // who tried, where the kernel says; chosen by the agent
 	Detail   string       // why, where the verdict does not say
 	Grant    policy.Value // what would allow it; zero when nothing would
 }

@@ -60,6 +60,9 @@ func (s *Summary) Lines() (lines []string) {
 
 func (e Event) refusal() string {
 	line := "refused " + e.Endpoint.String()
+	if e.Program != "" {
+		line += " to " + e.Program
+	}
 	if e.Detail != "" {
 		line += " (" + e.Detail + ")"
 	}

@@ -149,12 +149,13 @@ func race(ctx context.Context, to policy.Endpoint, addrs []netip.Addr) (net.Conn
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	try := func(addr netip.Addr) attempt {
-		network := "tcp"
-		if to.UDP {
-			network = "udp"
+		result := attempt{addr: addr}
+		if dest := netip.AddrPortFrom(addr, to.Port); to.UDP {
+			result.conn, result.err = new(net.Dialer).DialUDP(ctx, "udp", netip.AddrPort{}, dest)
+		} else {
+			result.conn, result.err = new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, dest)
 		}
-		conn, err := new(net.Dialer).DialContext(ctx, network, netip.AddrPortFrom(addr, to.Port).String())
-		return attempt{conn, addr, err}
+		return result
 	}
 	if len(addrs) == 1 {
 		only := try(addrs[0])

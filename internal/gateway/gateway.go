@@ -17,10 +17,11 @@ const maxFlows = 10_000
 
 // Gateway serves one launch.
 type Gateway struct {
-	names  *Names
-	dialer *dialer
-	record func(audit.Event)
-	policy atomic.Pointer[policy.Policy]
+	names   *Names
+	dialer  *dialer
+	record  func(audit.Event)
+	workers workers
+	policy  atomic.Pointer[policy.Policy]
 
 	mu    sync.Mutex
 	flows map[*flow]struct{}
@@ -28,7 +29,7 @@ type Gateway struct {
 
 // New returns a gateway that tells record about each attempt.
 func New(p *policy.Policy, names *Names, record func(audit.Event)) *Gateway {
-	g := &Gateway{names: names, dialer: newDialer(), record: record, flows: map[*flow]struct{}{}}
+	g := &Gateway{names: names, dialer: newDialer(), workers: make(workers), record: record, flows: map[*flow]struct{}{}}
 	g.policy.Store(p)
 	return g
 }

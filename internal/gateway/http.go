@@ -64,10 +64,10 @@ func (g *Gateway) serveHTTP(ctx context.Context, f *flow, grant *policy.Rule, cl
 			return false
 		}
 		if switched {
-			return relay(ctx, client, server, func() error { return passOn(server, client, reader.in) })
+			return g.relay(ctx, client, server, func() error { return passOn(server, client, reader.in) })
 		}
 	}
-	return relay(ctx, client, server, func() error {
+	return g.relay(ctx, client, server, func() error {
 		for ; ; sent = false {
 			if !sent {
 				request.Header.Del("Upgrade") // what followed a switch could not be read

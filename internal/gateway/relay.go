@@ -14,11 +14,11 @@ var buffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
 
 // relay runs upload while it carries the server's bytes to the client, then
 // closes server. Either side may finish sending while the other goes on.
-func relay(ctx context.Context, client, server net.Conn, upload func() error) bool {
+func (g *Gateway) relay(ctx context.Context, client, server net.Conn, upload func() error) bool {
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { reset(server) })()
 	uploaded := make(chan error, 1)
-	go func() {
+	g.workers.run(func() {
 		err := upload()
 		// A server that stops reading may still have an answer on its way, so only the client's failure ends both.
 		var failed *net.OpError
@@ -26,7 +26,7 @@ func relay(ctx context.Context, client, server net.Conn, upload func() error) bo
 			reset(server)
 		}
 		uploaded <- err
-	}()
+	})
 	if err := pump(client, server); err != nil {
 		return false
 	}

@@ -30,7 +30,7 @@ func (g *Gateway) ServeTCP(file *os.File) error {
 		case err != nil:
 			return err
 		default:
-			go g.serveRedirected(conn.(*net.TCPConn))
+			g.workers.run(func() { g.serveRedirected(conn.(*net.TCPConn)) })
 		}
 	}
 }
@@ -63,7 +63,7 @@ func (g *Gateway) connect(client *net.TCPConn, to policy.Endpoint) bool {
 		return g.serveWeb(ctx, f, grant, client)
 	}
 	server, err := g.dial(ctx, f, grant)
-	return g.report(f, grant, err) && relay(ctx, client, server, func() error { return pump(server, client) })
+	return g.report(f, grant, err) && g.relay(ctx, client, server, func() error { return pump(server, client) })
 }
 
 // reset ends a connection so that the peer sees an error, not an orderly end.

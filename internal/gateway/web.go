@@ -52,7 +52,7 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 		}
 	}
 	_ = client.SetReadDeadline(time.Time{})
-	return g.report(f, grant, err) && relay(ctx, client, server, func() error {
+	return g.report(f, grant, err) && g.relay(ctx, client, server, func() error {
 		if _, err := server.Write(hello); err != nil {
 			return err
 		}

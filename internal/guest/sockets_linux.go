@@ -59,6 +59,8 @@ func listen(kind int, port uint16) (int, error) {
 	stream := kind&unix.SOCK_STREAM != 0
 	if stream {
 		options = options[:1]
+		// Loopback has no congestion, and an algorithm that paces, such as BBR, would only slow it.
+		err = unix.SetsockoptString(fd, unix.SOL_TCP, unix.TCP_CONGESTION, "reno")
 	}
 	for _, option := range options {
 		err = errors.Join(err, unix.SetsockoptInt(fd, option[0], option[1], option[2]))
