@@ -34,7 +34,7 @@ func (r requests) next() (*http.Request, error) {
 	}
 	request, err := http.ReadRequest(r.in)
 	r.limit.N = math.MaxInt64
-	if err == nil && (request.ProtoMajor != 1 || request.Method == http.MethodConnect) {
+	if err == nil && (request.ProtoMajor != 1 || request.Method == http.MethodConnect || request.URL.Opaque != "") {
 		return nil, errors.New("not a plain HTTP/1 request")
 	}
 	return request, err
