@@ -53,6 +53,17 @@ func encodeTerm(term render.Term) []expr.Any {
 		return []expr.Any{&expr.Immediate{Register: reg, Data: bigEndian(uint16(t))}, &expr.Redir{RegisterProtoMin: reg, Flags: unix.NF_NAT_RANGE_PROTO_SPECIFIED}}
 	case render.MovePort:
 		return []expr.Any{&expr.Immediate{Register: reg, Data: bigEndian(uint16(t))}, &expr.NAT{Type: expr.NATTypeDestNAT, Family: unix.NFPROTO_INET, RegProtoMin: reg, Specified: true}}
+	case render.Dispatch:
+		return []expr.Any{
+			&expr.Socket{Key: expr.SocketKeyCgroupv2, Level: t.Level, Register: reg},
+			&expr.Lookup{SourceRegister: reg, SetName: t.Map, IsDestRegSet: true, DestRegister: unix.NFT_REG_VERDICT},
+		}
+	case render.Marked:
+		return []expr.Any{&expr.Ct{Register: reg, Key: expr.CtKeyMARK}, equal(native(render.MarkBase | uint32(t))...)}
+	case render.Mark:
+		return setConnection(expr.CtKeyMARK, native(render.MarkBase|uint32(t)))
+	case render.Zone:
+		return setConnection(expr.CtKeyZONE, binary.NativeEndian.AppendUint16(nil, uint16(t)))
 	case render.Word:
 		return encodeWord(t)
 	}
@@ -63,6 +74,18 @@ func encodeWord(word render.Word) []expr.Any {
 	switch word {
 	case render.Reply:
 		return []expr.Any{&expr.Ct{Register: reg, Key: expr.CtKeyDIRECTION}, equal(1)}
+	case render.AnyMark:
+		return []expr.Any{&expr.Ct{Register: reg, Key: expr.CtKeyMARK}, mask(native(0xffff0000)...), equal(native(render.MarkBase)...)}
+	case render.FromLoopback:
+		return []expr.Any{&expr.Meta{Key: expr.MetaKeyIIF, Register: reg}, equal(native(loopbackIndex)...)}
+	case render.ToLoopback:
+		return []expr.Any{&expr.Meta{Key: expr.MetaKeyOIF, Register: reg}, equal(native(loopbackIndex)...)}
+	case render.New:
+		return anyBit(expr.CtKeySTATE, expr.CtStateBitNEW)
+	case render.Established:
+		return anyBit(expr.CtKeySTATE, expr.CtStateBitESTABLISHED)
+	case render.Related:
+		return anyBit(expr.CtKeySTATE, expr.CtStateBitRELATED)
 	case render.Invalid:
 		return anyBit(expr.CtKeySTATE, expr.CtStateBitINVALID)
 	case render.Drop:
@@ -87,6 +110,12 @@ func encodeWord(word render.Word) []expr.Any {
 
 func bigEndian(port uint16) []byte { return binary.BigEndian.AppendUint16(nil, port) }
 
+func native(n uint32) []byte { return binary.NativeEndian.AppendUint32(nil, n) }
+
+func setConnection(key expr.CtKey, value []byte) []expr.Any {
+	return []expr.Any{&expr.Immediate{Register: reg, Data: value}, &expr.Ct{Register: reg, Key: key, SourceRegister: true}}
+}
+
 func equal(data ...byte) expr.Any { return &expr.Cmp{Op: expr.CmpOpEq, Register: reg, Data: data} }
 
 func mask(bits ...byte) expr.Any {
@@ -96,7 +125,7 @@ func mask(bits ...byte) expr.Any {
 func anyBit(key expr.CtKey, bits uint32) []expr.Any {
 	return []expr.Any{
 		&expr.Ct{Register: reg, Key: key},
-		mask(binary.NativeEndian.AppendUint32(nil, bits)...),
+		mask(native(bits)...),
 		&expr.Cmp{Op: expr.CmpOpNeq, Register: reg, Data: make([]byte, 4)},
 	}
 }

@@ -1,17 +1,22 @@
 package linuxnet
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/google/nftables"
+	"github.com/google/nftables/binaryutil"
+	"github.com/google/nftables/expr"
 
 	"cordon/internal/plan"
 	"cordon/render"
 )
 
 // A netlink attribute holds at most 64 KiB.
-const elementsPerMessage = 1000
+const elementsPerMessage = 500
 
 // Firewall is cordon's table in one network namespace.
 type Firewall struct {
@@ -30,62 +35,137 @@ func NewFirewall(socket Socket) *Firewall {
 	}
 }
 
-// Load replaces the rules in one transaction. What the kernel has noted in
-// sets of its own stays.
+// Load brings the table to rs in one transaction, which touches only what
+// differs from the last. An empty ruleset removes the table.
 func (f *Firewall) Load(rs render.Ruleset) error {
-	f.conn.AddTable(f.table)
-	for _, chain := range f.loaded.Chains {
-		f.conn.FlushChain(f.chain(chain))
+	if len(rs.Chains) == 0 {
+		return f.Replace(rs)
 	}
-	for _, set := range f.loaded.Sets {
-		if set.Capacity == 0 {
-			f.conn.FlushSet(f.set(set))
-		}
+	return f.commit(f.loaded, rs)
+}
+
+// Replace is Load for a table whose content is not known.
+func (f *Firewall) Replace(rs render.Ruleset) error {
+	f.conn.DelTable(f.conn.AddTable(f.table))
+	return f.commit(render.Ruleset{}, rs)
+}
+
+func (f *Firewall) commit(before, after render.Ruleset) error {
+	err := f.change(before, after)
+	if err == nil {
+		err = f.conn.Flush()
 	}
-	if err := f.add(rs); err != nil {
-		return err
-	}
-	if err := f.conn.Flush(); err != nil {
+	if err != nil {
+		f.conn = &nftables.Conn{TestDial: f.conn.TestDial} // without what was queued
 		return fmt.Errorf("the kernel rejected the nftables ruleset: %w", err)
 	}
-	f.loaded = rs
+	f.loaded = after
 	return nil
 }
 
-func (f *Firewall) add(rs render.Ruleset) error {
-	for _, set := range rs.Sets {
-		if err := f.addSet(set); err != nil {
-			return fmt.Errorf("set %s: %w", set.Name, err)
+// diff sorts named items into those to empty, those to fill, and those to delete.
+func diff[T any](before, after []T, name func(T) string, same func(a, b T) bool) (stale, fresh, gone []T) {
+	old := make(map[string]T, len(before))
+	for _, item := range before {
+		old[name(item)] = item
+	}
+	for _, item := range after {
+		previous, existed := old[name(item)]
+		if delete(old, name(item)); existed && same(previous, item) {
+			continue
+		}
+		if fresh = append(fresh, item); existed {
+			stale = append(stale, previous)
 		}
 	}
-	for _, chain := range rs.Chains {
-		added := f.conn.AddChain(f.chain(chain))
+	gone = slices.Collect(maps.Values(old))
+	return append(stale, gone...), fresh, gone
+}
+
+func (f *Firewall) change(before, after render.Ruleset) (err error) {
+	staleChains, chains, goneChains := diff(before.Chains, after.Chains, func(c render.Chain) string { return c.Name },
+		func(a, b render.Chain) bool { return slices.EqualFunc(a.Rules, b.Rules, slices.Equal) })
+	staleSets, sets, goneSets := diff(before.Sets, after.Sets, func(s render.Set) string { return s.Name },
+		func(a, b render.Set) bool { return slices.Equal(a.Elements, b.Elements) })
+	staleMaps, freshMaps, _ := diff(before.Maps, after.Maps, func(m render.Map) string { return m.Name },
+		func(a, b render.Map) bool { return slices.Equal(a.Entries, b.Entries) })
+
+	if len(before.Chains) == 0 && len(after.Chains) > 0 {
+		f.conn.AddTable(f.table)
+	}
+	for _, chain := range staleChains {
+		f.conn.FlushChain(f.chain(chain))
+	}
+	for _, set := range staleSets {
+		f.conn.FlushSet(f.set(set))
+	}
+	for _, m := range staleMaps {
+		f.conn.FlushSet(f.verdictMap(m))
+	}
+	for _, chain := range chains {
+		f.conn.AddChain(f.chain(chain))
+	}
+	for _, set := range sets {
+		err = errors.Join(err, f.addSet(set))
+	}
+	for _, m := range freshMaps {
+		err = errors.Join(err, f.addMap(m))
+	}
+	for _, chain := range chains {
 		for _, rule := range chain.Rules {
-			exprs, err := encodeRule(rule)
-			if err != nil {
-				return err
-			}
-			f.conn.AddRule(&nftables.Rule{Table: f.table, Chain: added, Exprs: exprs})
+			exprs, encodeErr := encodeRule(rule)
+			err = errors.Join(err, encodeErr)
+			f.conn.AddRule(&nftables.Rule{Table: f.table, Chain: &nftables.Chain{Name: chain.Name}, Exprs: exprs})
 		}
 	}
-	return nil
+	for _, chain := range goneChains {
+		f.conn.DelChain(f.chain(chain))
+	}
+	for _, set := range goneSets {
+		f.conn.DelSet(f.set(set))
+	}
+	return err
+}
+
+// Intact reports whether the base chains still hold their rules. A firewall
+// service flushes every table when it restarts.
+func (f *Firewall) Intact() bool {
+	return !slices.ContainsFunc(f.loaded.Chains, func(chain render.Chain) bool {
+		if chain.Hook == 0 {
+			return false
+		}
+		rules, err := f.conn.GetRules(f.table, f.chain(chain))
+		return err != nil || len(rules) != len(chain.Rules)
+	})
 }
 
 func (f *Firewall) addSet(set render.Set) error {
-	added := f.set(set)
-	if err := f.conn.AddSet(added, nil); err != nil {
-		return err
+	elements := make([]nftables.SetElement, len(set.Elements))
+	for i, d := range set.Elements {
+		elements[i].Key = encodeTriple(d)
 	}
-	for dests := range slices.Chunk(set.Elements, elementsPerMessage) {
-		elements := make([]nftables.SetElement, len(dests))
-		for i, d := range dests {
-			elements[i].Key = encodeTriple(d)
-		}
-		if err := f.conn.SetAddElements(added, elements); err != nil {
-			return err
-		}
+	return f.fill(f.set(set), elements)
+}
+
+func (f *Firewall) addMap(m render.Map) error {
+	elements := make([]nftables.SetElement, len(m.Entries))
+	for i, entry := range m.Entries {
+		elements[i].Key = binary.NativeEndian.AppendUint64(nil, entry.Cgroup)
+		elements[i].VerdictData = &expr.Verdict{Kind: expr.VerdictGoto, Chain: entry.Chain}
 	}
-	return nil
+	return f.fill(f.verdictMap(m), elements)
+}
+
+func (f *Firewall) fill(set *nftables.Set, elements []nftables.SetElement) error {
+	err := f.conn.AddSet(set, nil)
+	for chunk := range slices.Chunk(elements, elementsPerMessage) {
+		err = errors.Join(err, f.conn.SetAddElements(set, chunk))
+	}
+	return err
+}
+
+func (f *Firewall) verdictMap(m render.Map) *nftables.Set {
+	return &nftables.Set{Table: f.table, ID: 1, Name: m.Name, IsMap: true, KeyType: nftables.TypeCGroupV2, KeyByteOrder: binaryutil.NativeEndian, DataType: nftables.TypeVerdict}
 }
 
 func (f *Firewall) set(set render.Set) *nftables.Set {
@@ -105,14 +185,20 @@ func (f *Firewall) chain(chain render.Chain) *nftables.Chain {
 		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeNAT, nftables.ChainHookOutput, nftables.ChainPriorityNATDest
 	case render.OutputFilter:
 		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityMangle
+	case render.OutputRaw:
+		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeFilter, nftables.ChainHookOutput, nftables.ChainPriorityRaw
+	case render.InputFilter:
+		c.Type, c.Hooknum, c.Priority = nftables.ChainTypeFilter, nftables.ChainHookInput, nftables.ChainPriorityMangle
+	}
+	if chain.Drops {
 		c.Policy = new(nftables.ChainPolicyDrop)
 	}
 	return c
 }
 
-// Refused returns the destinations that the rules have noted.
-func (f *Firewall) Refused() (dests []plan.Dest, err error) {
-	for _, set := range f.loaded.Sets {
+// Refused returns the destinations that the rules have noted in any of sets.
+func (f *Firewall) Refused(sets []render.Set) (attempts []plan.Attempt, err error) {
+	for _, set := range sets {
 		if set.Capacity == 0 {
 			continue
 		}
@@ -122,9 +208,9 @@ func (f *Firewall) Refused() (dests []plan.Dest, err error) {
 		}
 		for _, element := range elements {
 			if d, ok := decodeTriple(element.Key); ok && (d.Proto == plan.TCP || d.Proto == plan.UDP) {
-				dests = append(dests, d)
+				attempts = append(attempts, plan.Attempt{Dest: d})
 			}
 		}
 	}
-	return dests, nil
+	return attempts, nil
 }

@@ -15,6 +15,12 @@ import (
 // Socket is the descriptor of a netlink socket.
 type Socket int
 
+// OpenSocket opens a netlink socket in this process's network namespace.
+func OpenSocket(protocol int) (Socket, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, protocol)
+	return Socket(fd), os.NewSyscallError("open a netlink socket", err)
+}
+
 // exchange sends requests, or with none returns the next replies. The kernel
 // answers before the send returns, so reading never has to wait, and silence
 // is success. Acknowledgements are turned off: a large ruleset's would overflow

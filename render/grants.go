@@ -2,12 +2,61 @@ package render
 
 import (
 	"net/netip"
+	"slices"
 
 	"cordon/internal/plan"
 )
 
 func loopback4() netip.Prefix { return netip.MustParsePrefix("127.0.0.0/8") }
 func loopback6() netip.Prefix { return netip.MustParsePrefix("::1/128") }
+
+// names is the suffix that keeps one launch's sets and chains apart from another's.
+type names string
+
+func (own names) of(name string) string { return name + string(own) }
+
+// refused is the set in which the kernel notes what it refused, for the exit summary.
+func (own names) refused(v6 bool) In {
+	if v6 {
+		return In{own.of("refused6"), true}
+	}
+	return In{own.of("refused4"), false}
+}
+
+func (own names) relayed(n plan.Network) lookup { return own.lookup("relayed", n.Relayed, n.Denied) }
+
+// common returns what both engines need: ways to the gateway, and to a refusal.
+func (own names) common(n plan.Network, gateway plan.Gateway) Ruleset {
+	relayed := own.relayed(n)
+	return Ruleset{
+		Sets: append(relayed.sets, Set{Name: own.refused(false).Set, Capacity: 1024}, Set{Name: own.refused(true).Set, V6: true, Capacity: 1024}),
+		Chains: []Chain{
+			{Name: own.of("refuse"), Rules: append([]Rule{{Record{own.refused(false), To}}, {Record{own.refused(true), To}}}, rejecting()...)},
+			{Name: own.of("granted"), Rules: append(standIns(Accept), relayed.rules(Accept)...)},
+			{Name: own.of("relay"), Rules: relaying(gateway)},
+		},
+	}
+}
+
+func rejecting() []Rule { return []Rule{{Proto(plan.TCP), Reset}, {Reject}} }
+
+// egress passes what is for the gateway, and loopback traffic that also matches only.
+func (own names) egress(only ...Term) []Rule {
+	refuse := Goto(own.of("refuse"))
+	return []Rule{
+		{Jump(own.of("granted"))},
+		{Steered, refuse}, // its grant has ended
+		{Addr{To, plan.StandIns4()}, refuse},
+		slices.Concat(only, Rule{Addr{To, loopback4()}, Accept}),
+		slices.Concat(only, Rule{Addr{To, loopback6()}, Accept}),
+		{Invalid, Drop},
+		{refuse},
+	}
+}
+
+func (own names) steering(n plan.Network) []Rule {
+	return append(standIns(Goto(own.of("relay"))), own.relayed(n).rules(Goto(own.of("relay")))...)
+}
 
 // standIns matches what always belongs to the gateway: names, and asking for them.
 func standIns(then Term) []Rule {
@@ -18,8 +67,10 @@ func standIns(then Term) []Rule {
 	}
 }
 
-func relaying(gateway plan.Gateway) []Rule {
-	rules := []Rule{{Proto(plan.TCP), Redirect(gateway.TCP)}}
+func relaying(gateway plan.Gateway) (rules []Rule) {
+	if gateway.TCP != 0 { // not until it listens
+		rules = append(rules, Rule{Proto(plan.TCP), Redirect(gateway.TCP)})
+	}
 	for _, f := range gateway.UDP {
 		rules = append(rules, Rule{Proto(plan.UDP), Port(f.Port), MovePort(f.Via)})
 	}
@@ -33,8 +84,8 @@ type lookup struct {
 	ranges, denied []plan.Dest
 }
 
-func newLookup(name string, granted, denied []plan.Dest) lookup {
-	l := lookup{sets: []Set{{Name: name + "4"}, {Name: name + "6", V6: true}}, denied: denied}
+func (own names) lookup(name string, granted, denied []plan.Dest) lookup {
+	l := lookup{sets: []Set{{Name: own.of(name + "4")}, {Name: own.of(name + "6"), V6: true}}, denied: denied}
 	for _, d := range granted {
 		switch {
 		case !d.Range.IsSingleIP():

@@ -11,11 +11,15 @@ import (
 // Table is the one nftables table, of family inet, that cordon owns.
 const Table = "cordon"
 
+// MarkBase is the upper half of every connection mark that cordon sets.
+const MarkBase = 0xc0d00000
+
 // Ruleset is nftables rules as data. String prints them for `nft -f`, and
 // package linuxnet encodes the same data for netlink. No text from a user or
 // an agent is in it: only addresses, numbers and cordon's own names.
 type Ruleset struct {
 	Sets   []Set
+	Maps   []Map
 	Chains []Chain
 }
 
@@ -27,18 +31,34 @@ type Set struct {
 	Capacity uint32 // above 0, the set is filled by rules
 }
 
+// Map sends the packets of a cgroup's sockets to a chain.
+type Map struct {
+	Name    string
+	Entries []Entry
+}
+
+// Entry names a cgroup by its id for the kernel. nft takes only the path of one
+// that exists, so entries are printed as comments.
+type Entry struct {
+	Cgroup uint64
+	Chain  string
+}
+
 // Hook says where a base chain is attached. A plain chain has none.
 type Hook uint8
 
 const (
 	OutputNAT    Hook = iota + 1
-	OutputFilter      // sees packets before NAT, and drops what no rule accepts
+	OutputFilter      // sees packets before NAT
+	OutputRaw         // sees packets before conntrack
+	InputFilter
 )
 
 // Chain is rules that run in order.
 type Chain struct {
 	Name  string
 	Hook  Hook
+	Drops bool // a base chain that drops what no rule accepts
 	Rules []Rule
 }
 
@@ -84,21 +104,47 @@ type (
 	Redirect uint16
 	// MovePort changes the destination port and keeps the address.
 	MovePort uint16
+	// Dispatch looks a socket's cgroup up in a map. Level is that cgroup's depth.
+	Dispatch struct {
+		Level uint32
+		Map   string
+	}
+	// Marked matches the connections of one launch.
+	Marked uint16
+	// Mark notes that a connection comes from a launch.
+	Mark uint16
+	// Zone gives a launch's packets a connection table of their own.
+	Zone uint16
 	// Word is a term that takes no value.
 	Word string
 )
 
 const (
-	Reply      Word = "ct direction reply"
-	Invalid    Word = "ct state invalid"
-	Drop       Word = "drop"
-	Steered    Word = "ct status dnat"
-	ClosedPort Word = "tcp flags rst,ack / rst,ack tcp sequence 0" // the answer when nothing listens
-	Accept     Word = "accept"
-	Return     Word = "return"
-	Reset      Word = "reject with tcp reset"
-	Reject     Word = "reject"
+	AnyMark      Word = "ct mark and 0xffff0000 == 0xc0d00000"
+	New          Word = "ct state new"
+	Established  Word = "ct state established"
+	Related      Word = "ct state related"
+	FromLoopback Word = "iif 1"
+	ToLoopback   Word = "oif 1"
+	Reply        Word = "ct direction reply"
+	Invalid      Word = "ct state invalid"
+	Drop         Word = "drop"
+	Steered      Word = "ct status dnat"
+	ClosedPort   Word = "tcp flags rst,ack / rst,ack tcp sequence 0" // the answer when nothing listens
+	Accept       Word = "accept"
+	Return       Word = "return"
+	Reset        Word = "reject with tcp reset"
+	Reject       Word = "reject"
 )
+
+func (h Hook) String() string {
+	return [...]string{
+		OutputNAT:    "nat hook output priority -100",
+		OutputFilter: "filter hook output priority -150",
+		OutputRaw:    "filter hook output priority -300",
+		InputFilter:  "filter hook input priority -150",
+	}[h]
+}
 
 func (s Side) letter() string {
 	if s == From {
@@ -134,7 +180,13 @@ func (g Goto) String() string     { return "goto " + string(g) }
 func (j Jump) String() string     { return "jump " + string(j) }
 func (r Redirect) String() string { return fmt.Sprintf("redirect to :%d", r) }
 func (m MovePort) String() string { return fmt.Sprintf("dnat to :%d", m) }
-func (w Word) String() string     { return string(w) }
+func (d Dispatch) String() string {
+	return fmt.Sprintf("socket cgroupv2 level %d vmap @%s", d.Level, d.Map)
+}
+func (m Marked) String() string { return fmt.Sprintf("ct mark %#x", MarkBase|uint32(m)) }
+func (m Mark) String() string   { return fmt.Sprintf("ct mark set %#x", MarkBase|uint32(m)) }
+func (z Zone) String() string   { return fmt.Sprintf("ct zone set %d", z) }
+func (w Word) String() string   { return string(w) }
 
 func (r Rule) String() string {
 	words := make([]string, len(r))
@@ -150,13 +202,20 @@ func (rs Ruleset) String() string {
 	for _, set := range rs.Sets {
 		set.print(&out)
 	}
+	for _, m := range rs.Maps {
+		fmt.Fprintf(&out, "\tmap %s {\n\t\ttype cgroupsv2 : verdict\n", m.Name)
+		for _, entry := range m.Entries {
+			fmt.Fprintf(&out, "\t\t# the launch's cgroup : goto %s\n", entry.Chain)
+		}
+		out.WriteString("\t}\n")
+	}
 	for _, chain := range rs.Chains {
 		fmt.Fprintf(&out, "\tchain %s {\n", chain.Name)
-		switch chain.Hook {
-		case OutputNAT:
-			out.WriteString("\t\ttype nat hook output priority -100; policy accept;\n")
-		case OutputFilter:
-			out.WriteString("\t\ttype filter hook output priority -150; policy drop;\n")
+		if policy := "accept"; chain.Hook != 0 {
+			if chain.Drops {
+				policy = "drop"
+			}
+			fmt.Fprintf(&out, "\t\ttype %s; policy %s;\n", chain.Hook, policy)
 		}
 		for _, rule := range chain.Rules {
 			fmt.Fprintf(&out, "\t\t%s\n", rule)

@@ -42,6 +42,9 @@ func TestMissingProtectionStopsTheLaunch(t *testing.T) {
 		{"read-only does nothing", broken(unix.SYS_MOUNT_SETATTR, 0, 0, 0), "self-check failed: the sandbox could write its root folder"},
 		{"the new root is not entered", slices.Concat(broken(unix.SYS_PIVOT_ROOT, 0, 0, 0), broken(unix.SYS_UMOUNT2, 0, 0, 0)), "self-check failed: the sandbox could read a file outside"},
 	} {
+		if onCgroup() && strings.Contains(row.cause, "nftables") {
+			continue // there the rules are cordon-netd's: see TestNetdRefusesToStartWithoutItsMeans
+		}
 		t.Run(row.name, func(t *testing.T) {
 			w := newWorld(t)
 			w.refusesToStart(row.prefix, row.cause)

@@ -72,7 +72,7 @@ func TestBreakingThePolicyDoesNotOutlastARevoke(t *testing.T) {
 	w.allow("tcp", "other.test:7000")
 	s := w.launchShell()
 	require.True(t, s.succeeds("probe tcp allowed.test:7000 && echo broken > .cordon.toml"))
-	w.cordon("revoke", "tcp", "allowed.test:7000").ok().says("has suspended its grants")
+	w.cordon("revoke", "tcp", "allowed.test:7000").ok().says("network grants are suspended")
 	require.False(t, s.succeeds("probe tcp allowed.test:7000"))
 	require.True(t, s.succeeds("rm .cordon.toml"))
 	eventually(t, func() bool { return s.succeeds("sleep 0.1; probe tcp other.test:7000") }, func() string { return "the other grant's return" })

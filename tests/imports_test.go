@@ -55,6 +55,8 @@ func TestImportsFlowOneWay(t *testing.T) {
 		{"internal/plan", "it is plain data", []string{"os", "internal", "render"}},
 		{"internal/policy", "it only decides", []string{"os", "internal/host", "internal/plan"}},
 		{"pathcheck", "it comes first", append(features, "wrapper", "render")},
+		{"cmd/cordon-netd", "it runs as root", append(features, "net/http", "os/exec", "github.com/pelletier", "mvdan.cc", "internal/policy", "internal/host")},
+		{"cmd/cordon", "only root loads eBPF", []string{"github.com/cilium"}},
 		{"cmd/cordon-guest", "it must start fast", append(features, "net/http", "os/exec", "encoding/json", "github.com/google/nftables", "internal/policy")},
 	} {
 		require.NotEmpty(t, graph[rule.pkg], rule.pkg)

@@ -2,6 +2,7 @@
 package tests
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -12,7 +13,24 @@ import (
 	"cordon/tests/lab"
 )
 
-func TestMain(m *testing.M) { os.Exit(lab.Enter(m.Run)) }
+// Every test runs twice: without cordon-netd, and with it, which makes the cgroup engine the default.
+func TestMain(m *testing.M) {
+	engines := []string{"namespace", "cgroup"}
+	if os.Geteuid() != 0 {
+		engines = engines[:1]
+	}
+	os.Exit(lab.Enter(func() int {
+		if onCgroup() {
+			if err := lab.StartNetd(); err != nil {
+				fmt.Println("cordon-netd:", err)
+				return 1
+			}
+		}
+		return m.Run()
+	}, engines...))
+}
+
+func onCgroup() bool { return lab.Engine() == "cgroup" }
 
 // skip names what is missing. CI has everything, so there it is a failure.
 func skip(t *testing.T, lacking string) {
@@ -61,7 +79,11 @@ var (
 // inEverySetup runs a test in a fresh world for each setup.
 func inEverySetup(t *testing.T, test func(*testing.T, *world)) {
 	t.Parallel()
-	for _, s := range []setup{asUser, asRoot, withoutLandlock} {
-		t.Run(s.name, func(t *testing.T) { test(t, newWorldAs(t, s)) })
+	setups := []setup{asUser, asRoot, withoutLandlock}
+	if onCgroup() {
+		setups = setups[:2] // it needs Landlock
+	}
+	for _, s := range setups {
+		t.Run(lab.Engine()+" "+s.name, func(t *testing.T) { test(t, newWorldAs(t, s)) })
 	}
 }

@@ -3,11 +3,14 @@ package tests
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"cordon/tests/lab"
 )
 
 const everyKindOfRule = `[allow]
@@ -39,22 +42,39 @@ func loadedByNft(t *testing.T, text string) string {
 	return sortedSets(string(listing))
 }
 
+// liveRuleset lists what the kernel holds for a launch, without what the
+// self-check left in the refused sets, and with the values that render-profile uses
+// for what is chosen at launch.
+func liveRuleset(t *testing.T, s *shell) string {
+	listing, err := exec.Command("nsenter", "-n", "-t", fmt.Sprint(childOf(t, s.cmd.Process.Pid)), "nft", "list", "ruleset").CombinedOutput()
+	require.NoError(t, err, "%s", listing)
+	text := regexp.MustCompile(`(flags dynamic|: verdict)\s+elements = \{[^}]*\}`).ReplaceAllString(string(listing), "$1")
+	if !onCgroup() {
+		return sortedSets(text)
+	}
+	number := regexp.MustCompile(`chain egress_(\d+)`).FindStringSubmatch(text)[1]
+	text = strings.NewReplacer("_"+number, "_1", "zone set "+number, "zone set 1").Replace(text)
+	text = regexp.MustCompile(`(mark|set) 0xc0d0[0-9a-f]{4}\s`).ReplaceAllStringFunc(text, func(m string) string { return m[:len(m)-5] + "0001" + m[len(m)-1:] })
+	for i, port := range regexp.MustCompile(`to :(\d+)`).FindAllStringSubmatch(text, -1) {
+		text = regexp.MustCompile(`(to :|dport )`+port[1]+`\b`).ReplaceAllString(text, fmt.Sprint("${1}", 65001+i))
+	}
+	return sortedSets(text)
+}
+
 func TestRenderedRulesetIsWhatALaunchLoads(t *testing.T) {
-	t.Parallel()
-	needPrograms(t, "nft", "nsenter")
+	needPrograms(t, "nft", "nsenter") // not parallel: the cgroup engine has one table for all launches
 	for _, policy := range []string{"", everyKindOfRule} {
+		awaitNoLaunches(t)
 		w := newWorld(t)
 		w.policy(policy)
 		text := w.cordon("render-profile").ok().out
-		w.cordon("render-profile", "--os", "linux", "--part", "network").prints(text)
+		w.cordon("render-profile", "--os", "linux", "--engine", lab.Engine(), "--part", "network").prints(text)
 		s := w.launchShell()
-		// The refused sets hold what the self-check tried.
-		list := "nft flush set inet cordon refused4; nft flush set inet cordon refused6; nft list ruleset"
-		live, err := exec.Command("nsenter", "-n", "-t", fmt.Sprint(childOf(t, s.cmd.Process.Pid)), "sh", "-ec", list).CombinedOutput()
-		require.NoError(t, err, "%s", live)
-		require.Equal(t, loadedByNft(t, text), sortedSets(string(live)))
-		require.Contains(t, text, "policy drop")
-		require.Equal(t, policy != "", strings.Contains(string(live), "192.0.2.1 . tcp . 22"))
+		live := liveRuleset(t, s)
+		require.Equal(t, loadedByNft(t, text), live)
+		require.Equal(t, onCgroup(), strings.Contains(live, "socket cgroupv2"))
+		require.Equal(t, policy != "", strings.Contains(live, "192.0.2.1 . tcp . 22"))
+		s.finish().ok()
 	}
 }
 

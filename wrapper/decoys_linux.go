@@ -113,7 +113,7 @@ func (d *decoys) addLoopback(n plan.Network, proto plan.Proto, addr netip.Addr) 
 			return err
 		}
 		// The kernel may pick a port that is granted, or that is the gateway's inside.
-		if port < plan.PrivateGatewayPort && !slices.Contains(n.Relayed, plan.At(addr, proto, port)) {
+		if port < plan.PrivateGatewayPort && !slices.Contains(n.Relayed, plan.At(addr, proto, port)) && !slices.Contains(n.Direct, plan.At(addr, proto, port)) {
 			probe.Addr, d.dests = netip.AddrPortFrom(addr, port), append(d.dests, plan.At(addr, proto, port))
 			d.trials = append(d.trials, mustFail(fmt.Sprintf("reach a %s service on the host's %s", proto, addr), probe, unix.ECONNREFUSED, unix.EPERM, unix.EADDRNOTAVAIL, unix.ENETUNREACH))
 			return nil
@@ -134,14 +134,7 @@ func (d *decoys) listen(family, kind int, addr unix.Sockaddr) (port uint16, err 
 		return 0, err
 	}
 	d.sockets = append(d.sockets, fd)
-	switch bound, err := unix.Getsockname(fd); bound := bound.(type) {
-	case *unix.SockaddrInet4:
-		return uint16(bound.Port), nil
-	case *unix.SockaddrInet6:
-		return uint16(bound.Port), nil
-	default:
-		return 0, err
-	}
+	return portOf(fd)
 }
 
 // untouched looks at the decoys' own side, since the guest only reports what it was told.

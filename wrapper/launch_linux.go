@@ -28,8 +28,14 @@ type Launch struct {
 	pid     int
 	conn    *wire.Conn
 	job     job
-	network privateNetwork
+	engine  Engine
 	decoys  []plan.Dest
+
+	updating sync.Mutex
+	network  network
+	gateway  Gateway
+	ports    plan.Gateway
+	early    []int // gateway sockets that are open, and not yet served
 
 	spawned  func() error // waits until the guest exists
 	prepared func() error // waits until its network is ready for rules
@@ -49,8 +55,8 @@ func background[T any](work func() T) func() T {
 
 // Begin starts a guest from the folder of cordon's programs and returns at
 // once, so that the kernel makes the namespaces while the caller makes the plan.
-func Begin(programs string, user plan.User) *Launch {
-	l := &Launch{job: job{ownGroup: !kernel.ProbeLandlock().Scopes()}}
+func Begin(engine Engine, programs string, user plan.User) *Launch {
+	l := &Launch{engine: engine, network: engine.network, job: job{ownGroup: !kernel.ProbeLandlock().Scopes()}}
 	l.alive, l.fail = context.WithCancelCause(context.Background())
 	l.spawned = background(func() (err error) {
 		if l.program, err = openGuest(programs); err != nil {
@@ -59,7 +65,7 @@ func Begin(programs string, user plan.User) *Launch {
 		if err := l.spawn(user); err != nil {
 			return err
 		}
-		l.network.request(l)
+		l.network.begin(l)
 		return l.conn.SetDeadline(time.Now().Add(setupTimeout))
 	})
 	l.prepared = background(func() error {
@@ -87,46 +93,11 @@ func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
 	if err := l.prepared(); err != nil {
 		return l.explain(err)
 	}
-	l.network.serve(l, gateway)
+	l.gateway = gateway
 	if err := l.Update(p.Network); err != nil {
 		return l.explain(err)
 	}
 	return l.explain(l.selfCheck(p, decoyDir))
-}
-
-// Update gives the kernel new network rules, in one step.
-func (l *Launch) Update(n plan.Network) error {
-	if l.alive.Err() != nil {
-		return context.Cause(l.alive)
-	}
-	return l.network.load(l, n)
-}
-
-// Refused returns the addresses that the kernel refused to the launch.
-func (l *Launch) Refused() ([]plan.Dest, error) {
-	dests, err := l.network.refused()
-	return slices.DeleteFunc(dests, func(d plan.Dest) bool { return slices.Contains(l.decoys, d) }), err
-}
-
-// open asks the guest for sockets, before or after the command has started.
-func (l *Launch) open(sockets ...wire.Socket) ([]int, error) {
-	_ = l.conn.Send(&wire.Open{Sockets: sockets})
-	if l.replies == nil {
-		_, fds, err := wire.Expect[*wire.Opened](l.conn, len(sockets))
-		return fds, err
-	}
-	select {
-	case fds := <-l.replies:
-		if len(fds) != len(sockets) {
-			wire.CloseAll(fds)
-			return nil, errors.New("the guest sent the wrong number of sockets")
-		}
-		return fds, nil
-	case <-l.alive.Done():
-		return nil, context.Cause(l.alive)
-	case <-time.After(setupTimeout):
-		return nil, os.ErrDeadlineExceeded
-	}
 }
 
 // Fail ends the launch, because something that it relies on has stopped working.
@@ -215,5 +186,8 @@ func (l *Launch) Close() {
 		_ = unix.Kill(l.pid, unix.SIGKILL)
 		reap(l.pid)
 		l.job.end()
+		l.updating.Lock()
+		defer l.updating.Unlock()
+		l.network.end()
 	}
 }

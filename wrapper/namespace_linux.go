@@ -1,10 +1,6 @@
 package wrapper
 
 import (
-	"fmt"
-	"os"
-	"sync"
-
 	"cordon/internal/kernel"
 	"cordon/internal/plan"
 	"cordon/internal/voice"
@@ -17,21 +13,17 @@ import (
 // network and hands them out, so the rules are loaded, and can be changed,
 // only from outside.
 type privateNetwork struct {
-	mu       sync.Mutex
 	firewall *linuxnet.Firewall
-	listener *os.File
-	resolver *os.File
-	gateway  Gateway
-	ports    plan.Gateway
+	sets     []render.Set
 }
 
-func (n *privateNetwork) request(l *Launch) {
-	n.ports = plan.PrivateGateway(plan.Network{})
+// begin also asks for the gateway's first two sockets, before the guest gets busy.
+func (n *privateNetwork) begin(l *Launch) {
 	_ = l.conn.Send(&wire.Open{Sockets: []wire.Socket{
 		{Kind: wire.RouteNetlink},
 		{Kind: wire.FilterNetlink},
-		{Kind: wire.TCPListener, Port: n.ports.TCP},
-		{Kind: wire.UDPListener, Port: n.ports.UDP[0].Via},
+		{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort},
+		{Kind: wire.UDPListener, Port: plan.Gateway{}.NextPrivatePort()},
 	}})
 }
 
@@ -41,35 +33,16 @@ func (n *privateNetwork) prepare(l *Launch) error {
 		return err
 	}
 	defer wire.CloseAll(fds[:1])
-	n.firewall = linuxnet.NewFirewall(linuxnet.Socket(fds[1]))
-	n.listener, n.resolver = os.NewFile(uintptr(fds[2]), "gateway"), os.NewFile(uintptr(fds[3]), "resolver")
+	n.firewall, l.early = linuxnet.NewFirewall(linuxnet.Socket(fds[1])), fds[2:]
 	return voice.Advise(linuxnet.SetUpLoopback(linuxnet.Socket(fds[0])), kernel.UserNamespaceFix())
 }
 
-func (n *privateNetwork) serve(l *Launch, gateway Gateway) {
-	n.gateway = gateway
-	go func() { l.fail(gatewayDied(gateway.ServeTCP(n.listener))) }()
-	go func() { l.fail(gatewayDied(gateway.ServeUDP(n.resolver, plan.ResolverPort))) }()
+func (n *privateNetwork) load(network plan.Network, gateway plan.Gateway) error {
+	rs := render.NamespaceRuleset(network, gateway)
+	n.sets = rs.Sets
+	return voice.Advise(n.firewall.Load(rs), kernel.NftablesFix)
 }
 
-func gatewayDied(err error) error { return fmt.Errorf("the gateway stopped: %w", err) }
+func (n *privateNetwork) attempts() ([]plan.Attempt, error) { return n.firewall.Refused(n.sets) }
 
-func (n *privateNetwork) load(l *Launch, network plan.Network) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, forward := range n.ports.Extend(network).UDP[len(n.ports.UDP):] {
-		fds, err := l.open(wire.Socket{Kind: wire.UDPListener, Port: forward.Via})
-		if err != nil {
-			return err
-		}
-		n.ports.UDP = append(n.ports.UDP, forward)
-		go func() { l.fail(gatewayDied(n.gateway.ServeUDP(os.NewFile(uintptr(fds[0]), "gateway"), forward.Port))) }()
-	}
-	return voice.Advise(n.firewall.Load(render.NamespaceRuleset(network, n.ports)), kernel.NftablesFix)
-}
-
-func (n *privateNetwork) refused() ([]plan.Dest, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.firewall.Refused()
-}
+func (n *privateNetwork) end() {}

@@ -38,10 +38,13 @@ func (l *Launch) spawn(user plan.User) error {
 		return err
 	}
 	sys := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE},
 		Pdeathsig:   unix.SIGKILL,
 		Setpgid:     l.job.ownGroup,
+	}
+	if l.engine.Name == plan.Namespace {
+		sys.Cloneflags |= unix.CLONE_NEWNET
 	}
 	if user.StandsInForRoot {
 		sys.Credential = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID)}

@@ -34,6 +34,10 @@ func (e *ExitError) Unwrap() error { return e.Err }
 // ErrUnconfined means that the self-check found a way out.
 var ErrUnconfined = errors.New("the self-check failed")
 
+// ErrPostponed means that a change which only widens could not be made yet.
+// The launch is safe meanwhile, and the change should be tried again.
+var ErrPostponed = errors.New("new grants by address have to wait")
+
 func openGuest(programs string) (*os.File, error) {
 	guest, err := os.Open(filepath.Join(programs, GuestName))
 	return guest, voice.Advise(err, "install cordon again with `make install`; "+GuestName+" belongs beside it")

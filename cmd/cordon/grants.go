@@ -114,7 +114,7 @@ func spread(scope *launch.Scope, network bool) {
 		say(fmt.Sprintf("suspended or busy launches, which will read it when they go on: %d", outcome.Waiting))
 	}
 	for _, err := range outcome.Errors {
-		voice.Say(os.Stderr, "a running launch has suspended its grants: "+err.Error())
+		voice.Say(os.Stderr, "in a running launch: "+err.Error())
 	}
 }
 

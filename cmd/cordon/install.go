@@ -16,6 +16,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/toolchain"
 	"cordon/internal/voice"
+	"cordon/wrapper"
 )
 
 func installer(scope *launch.Scope) install.Installer {
@@ -116,11 +117,11 @@ func verifyCommand() *cobra.Command {
 		}
 		client, err := scope.FindClient()
 		checks = append(checks, install.NewCheck("client", scope.Dirs.Short(client.Path), err))
-		engine, why, err := launch.ChooseEngine("")
+		engine, err := wrapper.Choose("")
 		if err == nil {
-			_, err = launch.Run(launch.Request{})
+			_, err = launch.Run(launch.Request{Engine: engine.Name})
 		}
-		checks = append(checks, install.NewCheck("sandbox", fmt.Sprintf("the self-check passes on the %s engine (%s)", engine, why), err))
+		checks = append(checks, install.NewCheck("sandbox", fmt.Sprintf("the self-check passes on the %s engine (%s)", engine.Name, engine.Why), err))
 		if !*asJSON {
 			return printChecks(checks)
 		}

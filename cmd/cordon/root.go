@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/launch"
+	"cordon/internal/plan"
 	"cordon/internal/voice"
 )
 
@@ -77,8 +78,8 @@ func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false,
 
 func yesFlag(cmd *cobra.Command) *bool { return cmd.Flags().BoolP("yes", "y", false, "do not ask") }
 
-func engineFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("engine", "", "how to confine the network: namespace")
+func engineFlag(cmd *cobra.Command) *plan.Engine {
+	return (*plan.Engine)(cmd.Flags().String("engine", "", "how to confine the network on Linux: cgroup or namespace"))
 }
 
 func printJSON[T any](report T) error {

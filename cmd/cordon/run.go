@@ -9,6 +9,7 @@ import (
 	"cordon/internal/launch"
 	"cordon/internal/plan"
 	"cordon/render"
+	"cordon/wrapper"
 )
 
 func runCommand() *cobra.Command {
@@ -38,28 +39,36 @@ func renderCommand() *cobra.Command {
 		if *system != "linux" {
 			return fmt.Errorf("--os takes linux, not %q", *system)
 		}
+		if *asked != "" && *asked != plan.Cgroup && *asked != plan.Namespace {
+			return fmt.Errorf("--engine takes cgroup or namespace, not %q", *asked)
+		}
 		if *part != "network" && *part != "files" {
 			return fmt.Errorf("--part takes network or files, not %q", *part)
 		}
 		return nil
 	}
 	cmd.RunE = inScope(func(scope *launch.Scope, _ []string) error {
-		engine, _, err := launch.ChooseEngine(*asked)
-		if err != nil {
-			return err
+		engine := *asked
+		if engine == "" {
+			chosen, _ := wrapper.Choose("") // there is always a default
+			engine = chosen.Name
 		}
 		access, err := scope.Load()
 		if err != nil {
 			return err
 		}
-		p, err := scope.Plan(access, engine, plan.Command{}, gateway.NewNames())
+		p, err := scope.Plan(access, engine, plan.Command{}, gateway.NewNames(engine))
 		if err != nil {
 			return err
 		}
-		if *part == "files" {
+		switch ports := plan.PrivateGateway(p.Network); {
+		case *part == "files":
 			fmt.Print(render.MountText(render.Mounts(p)))
-		} else {
-			fmt.Print(render.NamespaceRuleset(p.Network, plan.PrivateGateway(p.Network)))
+		case engine == plan.Cgroup:
+			fmt.Println("# The launch's number, the depth of its cgroup and the gateway's ports are chosen when it starts.")
+			fmt.Print(render.HostRuleset([]render.Tenant{render.NewTenant(1, 0, 1, p.Network, ports)}))
+		default:
+			fmt.Print(render.NamespaceRuleset(p.Network, ports))
 		}
 		return nil
 	})

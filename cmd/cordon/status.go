@@ -15,6 +15,7 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/voice"
+	"cordon/wrapper"
 )
 
 type ruleReport struct {
@@ -48,13 +49,14 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		report := statusReport{Project: scope.Project.Root, Client: access.Client.Path}
-		if report.Engine, report.EngineWhy, err = launch.ChooseEngine(""); err != nil {
+		engine, err := wrapper.Choose("")
+		if err != nil {
 			return err
 		}
+		report := statusReport{Project: scope.Project.Root, Client: access.Client.Path, Engine: engine.Name, EngineWhy: engine.Why}
 		for _, rule := range access.Rules {
 			row := reportRule(rule)
-			row.Enforced = access.Enforcement(rule)
+			row.Enforced = access.Enforcement(rule, engine.Name)
 			report.Rules = append(report.Rules, row)
 		}
 		for _, rule := range access.Untrusted {

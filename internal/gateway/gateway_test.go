@@ -17,7 +17,7 @@ import (
 )
 
 func TestAFloodOfNamesIsBoundedAndSparesPinnedOnes(t *testing.T) {
-	names := NewNames()
+	names := NewNames(plan.Namespace)
 	pinned := names.Pin("pinned.test")
 	for i := range 3 * maxNames {
 		name := fmt.Sprint("n", i, ".test")
@@ -35,7 +35,7 @@ func TestAFloodOfNamesIsBoundedAndSparesPinnedOnes(t *testing.T) {
 func FuzzAnswer(f *testing.F) {
 	f.Add([]byte("\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x01A\x04test\x00\x00\x1c\x00\x01"))
 	f.Fuzz(func(t *testing.T, query []byte) {
-		if reply := NewNames().answer(query); reply != nil {
+		if reply := NewNames(plan.Namespace).answer(query); reply != nil {
 			var m dnsmessage.Message
 			require.NoError(t, m.Unpack(reply))
 			require.Equal(t, query[:2], reply[:2])

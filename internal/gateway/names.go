@@ -18,6 +18,7 @@ const (
 // full, the oldest name that is not pinned makes room.
 type Names struct {
 	mu     sync.Mutex
+	mapped bool // IPv6 stand-ins are the IPv4 ones, mapped
 	slots  []slot
 	byName map[string]int
 	oldest int
@@ -28,13 +29,23 @@ type slot struct {
 	pinned bool
 }
 
-// NewNames returns an empty table.
-func NewNames() *Names { return &Names{byName: map[string]int{}} }
+// NewNames returns an empty table. On the host's network no IPv6 range is sure
+// to have a route, so IPv6 sockets get to the gateway by mapped IPv4 addresses.
+func NewNames(engine plan.Engine) *Names {
+	return &Names{byName: map[string]int{}, mapped: engine == plan.Cgroup}
+}
+
+func (n *Names) addresses(slot int) (v4, v6 netip.Addr) {
+	if v4 = standIn(plan.StandIns4(), slot); n.mapped {
+		return v4, netip.AddrFrom16(v4.As16())
+	}
+	return v4, standIn(plan.StandIns6(), slot)
+}
 
 // Pin returns addresses that stay the name's, so that kernel rules can use them.
 func (n *Names) Pin(name string) []netip.Addr {
-	i := n.assign(name, true)
-	return []netip.Addr{standIn(plan.StandIns4(), i), standIn(plan.StandIns6(), i)}
+	v4, v6 := n.addresses(n.assign(name, true))
+	return []netip.Addr{v4, v6.Unmap()}
 }
 
 func (n *Names) assign(name string, pin bool) int {

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
-	"cordon/internal/plan"
 	"cordon/internal/policy"
 )
 
@@ -41,8 +40,7 @@ func (n *Names) records(q dnsmessage.Question) ([]dnsmessage.Resource, dnsmessag
 	}
 	v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
 	if host.Name != policy.Localhost {
-		slot := n.assign(host.Name, false)
-		v4, v6 = standIn(plan.StandIns4(), slot), standIn(plan.StandIns6(), slot)
+		v4, v6 = n.addresses(n.assign(host.Name, false))
 	}
 	record := dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: dnsmessage.ClassINET, TTL: answerTTL}}
 	if record.Body = (&dnsmessage.AResource{A: v4.As4()}); q.Type == dnsmessage.TypeAAAA {

@@ -19,7 +19,8 @@ type abi struct {
 
 // These have one number on every architecture. Their arguments are out of the
 // filter's sight, so they report as missing and callers use the older calls.
-var opaqueCalls = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2}
+// clone3 could start a process in another cgroup, even through a read-only mount.
+var opaqueCalls = []uint32{unix.SYS_IO_URING_SETUP, unix.SYS_OPENAT2, unix.SYS_CLONE3}
 
 const (
 	offsetNumber = 0

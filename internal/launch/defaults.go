@@ -8,6 +8,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/policyfile"
 	"cordon/internal/toolchain"
+	"cordon/internal/wire"
 	"cordon/pathcheck"
 	"cordon/wrapper"
 )
@@ -27,7 +28,7 @@ func (s *Scope) projectRules() []policy.Rule {
 
 func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 	fixed := func(why string) policy.Builtin { return policy.Builtin{Layer: policy.Fixed, Why: why} }
-	own := []string{s.Dirs.Config, s.Dirs.State}
+	own := []string{s.Dirs.Config, s.Dirs.State, filepath.Dir(wire.NetdSocket)}
 	// A policy file may be a link into a dotfiles repository, which may be the project.
 	own = append(own, s.Layers().User().Path)
 	projects := filepath.Dir(s.Layers().Own().Path)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cordon/internal/gateway"
+	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/policyfile"
 	"cordon/internal/voice"
@@ -48,7 +49,7 @@ func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule
 	if err != nil {
 		return grant, err
 	}
-	if _, err := network(access.Policy, gateway.NewNames()); err != nil {
+	if _, err := network(access.Policy, plan.Namespace, gateway.NewNames(plan.Namespace)); err != nil {
 		return grant, err
 	}
 	// A deny within a range or a pattern only narrows it.
@@ -149,7 +150,7 @@ func (s *Scope) revokeFix(v policy.Value) string {
 }
 
 // Enforcement says what holds a launch to a rule.
-func (a *Access) Enforcement(rule policy.Rule) string {
+func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
 	case rule.Kind == policy.Env:
 		return "at launch"
@@ -159,10 +160,15 @@ func (a *Access) Enforcement(rule policy.Rule) string {
 		return "kernel: mounts"
 	case rule.Kind == policy.Net:
 		return "gateway: port, name in TLS or HTTP"
-	case rule.User != "":
-		return "gateway: host and port, not the user"
-	case rule.Host.Name == "" || rule.Host.Name == policy.Localhost:
-		return "kernel: address and port"
 	}
-	return "gateway: host and port"
+	how := "gateway: host and port"
+	if byAddress(rule) && engine == plan.Cgroup {
+		how = "kernel: address and port"
+	} else if byAddress(rule) {
+		how = "kernel and gateway: address and port"
+	}
+	if rule.User != "" {
+		how += ", not the user"
+	}
+	return how
 }

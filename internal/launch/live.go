@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -25,6 +26,7 @@ const watchInterval = time.Second
 type live struct {
 	*Scope
 	access  *Access
+	engine  plan.Engine
 	sandbox *wrapper.Launch
 	gateway *gateway.Gateway
 	names   *gateway.Names
@@ -73,7 +75,7 @@ func (l *live) reload() error {
 	next := policy.New(slices.Concat(loaded.Rules, l.access.builtin), time.Now())
 	var n plan.Network
 	if err == nil {
-		n, err = network(next, l.names)
+		n, err = network(next, l.engine, l.names)
 	}
 	if err != nil {
 		known := slices.Concat(l.access.Rules, loaded.Rules)
@@ -81,14 +83,22 @@ func (l *live) reload() error {
 			known = append(known, l.current.Rules...)
 		}
 		next = policy.New(append(uniqueDenies(known), l.access.builtin...), time.Now())
-		n, _ = network(next, l.names) // the defaults alone are within every limit
+		n, _ = network(next, l.engine, l.names) // the defaults alone are within every limit
 	}
-	l.current, l.stamps, l.broken = next, loaded.Stamps, err
+	l.current, l.stamps = next, loaded.Stamps
 	l.gateway.SetPolicy(next)
-	if err := l.sandbox.Update(n); err != nil {
-		l.sandbox.Fail(fmt.Errorf("could not apply the changed policy: %w", err))
-		return err
+	if err != nil {
+		err = fmt.Errorf("network grants are suspended: %w", err)
 	}
+	switch updateErr := l.sandbox.Update(n); {
+	case errors.Is(updateErr, wrapper.ErrPostponed):
+		l.stamps = host.Stamps{"": "again"} // so that watch tries again
+		err = cmp.Or(err, updateErr)
+	case updateErr != nil:
+		err = fmt.Errorf("ended the launch, since a changed policy could not be applied: %w", updateErr)
+		l.sandbox.Fail(err)
+	}
+	l.broken = err
 	return err
 }
 
@@ -104,24 +114,26 @@ func uniqueDenies(rules []policy.Rule) []policy.Rule {
 func (l *live) brokenPolicy() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.broken == nil {
-		return nil
-	}
-	return fmt.Errorf("network grants were suspended: %w", l.broken)
+	return l.broken
 }
 
 // recordKernelRefusals adds what never got as far as the gateway.
 func (l *live) recordKernelRefusals() error {
-	dests, err := l.sandbox.Refused()
+	attempts, err := l.sandbox.Attempts()
 	p, _ := l.inForce()
-	for _, d := range dests {
+	for _, d := range attempts {
 		addr := d.Range.Addr()
 		name, known := l.names.Host(addr)
 		e := policy.Endpoint{UDP: d.Proto == plan.UDP, Host: name, Port: d.Port}
 		// A closed port on the launch's own loopback matters only if the host has a service there.
 		local := addr.IsLoopback() && !plan.StandIns4().Contains(addr)
-		if verdict := p.Connect(e); known && !verdict.Allowed && !addr.IsMulticast() && (!local || hostListens(addr, d.Port)) {
-			l.record(audit.Refusal(e, verdict))
+		verdict := p.Connect(e)
+		event := audit.Refusal(e, verdict)
+		if d.Allowed {
+			event = audit.Event{Outcome: audit.Allowed, Endpoint: e, Verdict: verdict}
+		}
+		if event.Program = d.Program; d.Allowed || known && !verdict.Allowed && !addr.IsMulticast() && (!local || d.Program != "" || hostListens(addr, d.Port)) {
+			l.record(event)
 		}
 	}
 	return err

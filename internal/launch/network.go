@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"fmt"
 	"net/netip"
 
 	"cordon/internal/gateway"
@@ -11,8 +10,12 @@ import (
 )
 
 // network picks out the rules that the kernel can act on.
-func network(p *policy.Policy, names *gateway.Names) (n plan.Network, err error) {
-	seen := map[plan.Dest]bool{}
+func network(p *policy.Policy, engine plan.Engine, names *gateway.Names) (n plan.Network, err error) {
+	type route struct {
+		plan.Dest
+		list *[]plan.Dest
+	}
+	seen := map[route]bool{}
 	for _, rule := range p.Rules {
 		if !rule.Kind.Network() {
 			continue
@@ -21,6 +24,12 @@ func network(p *policy.Policy, names *gateway.Names) (n plan.Network, err error)
 		if rule.Kind == policy.UDP {
 			proto = plan.UDP
 		}
+		list := &n.Relayed
+		if rule.Deny {
+			list = &n.Denied
+		} else if engine == plan.Cgroup && byAddress(rule) {
+			list = &n.Direct
+		}
 		for _, port := range rule.Ports() {
 			// The policy weighs a single host against the denies here; the kernel does so for ranges.
 			single := !rule.Host.Wildcard() && (rule.Host.Name != "" || rule.Host.Range.IsSingleIP())
@@ -28,19 +37,18 @@ func network(p *policy.Policy, names *gateway.Names) (n plan.Network, err error)
 				continue
 			}
 			for _, prefix := range ranges(rule, names) {
-				dest := plan.Dest{Range: prefix, Proto: proto, Port: port}
-				if rule.Deny {
-					n.Denied = append(n.Denied, dest)
-				} else if !seen[dest] {
-					n.Relayed, seen[dest] = append(n.Relayed, dest), true
+				if r := (route{plan.Dest{Range: prefix, Proto: proto, Port: port}, list}); !seen[r] {
+					*list, seen[r] = append(*list, r.Dest), true
 				}
 			}
 		}
 	}
-	if len(plan.PrivateGateway(n).UDP) > plan.MaxUDPPorts {
-		return n, voice.Advise(fmt.Errorf("the udp grants name more than %d different ports", plan.MaxUDPPorts-1), "revoke those that you do not need")
-	}
-	return n, nil
+	return n, voice.Advise(n.Check(), "remove rules that you do not need, or join addresses into ranges")
+}
+
+// byAddress reports whether a grant needs nothing but the kernel to enforce it.
+func byAddress(rule policy.Rule) bool {
+	return rule.Kind != policy.Net && (rule.Host.Name == "" || rule.Host.Name == policy.Localhost)
 }
 
 // ranges returns the addresses by which a rule's host is reached. TCP to a name

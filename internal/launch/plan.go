@@ -40,7 +40,7 @@ func (s *Scope) Plan(a *Access, engine plan.Engine, command plan.Command, names 
 	p.Etc, p.EtcLinks = etcFiles(p, account), s.etcLinksDir()
 	s.client.AddTo(p)
 	var err error
-	if p.Network, err = network(a.Policy, names); err != nil {
+	if p.Network, err = network(a.Policy, engine, names); err != nil {
 		return nil, err
 	}
 	return p, s.addPaths(p, a)

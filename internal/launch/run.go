@@ -23,9 +23,9 @@ import (
 
 // Request is one launch.
 type Request struct {
-	Args   []string // with the program's name first; none to stop after the self-check
-	Client bool     // Args are for the real client, which is yet to be found
-	Engine string   // "" chooses
+	Args   []string    // with the program's name first; none to stop after the self-check
+	Client bool        // Args are for the real client, which is yet to be found
+	Engine plan.Engine // "" chooses
 
 	scratch string // stands in for the state folder
 }
@@ -41,18 +41,10 @@ func Trial() error {
 	return err
 }
 
-// ChooseEngine returns the engine for a launch, and why it is that one.
-func ChooseEngine(asked string) (plan.Engine, string, error) {
-	if asked != "" && asked != string(plan.Namespace) {
-		return "", "", voice.Advise(fmt.Errorf("there is no engine %q", asked), "use --engine namespace")
-	}
-	return plan.Namespace, "it needs no privilege", nil
-}
-
 // Run confines a command and returns how it ended. On an error it either never
 // started, or has been ended.
 func Run(request Request) (syscall.WaitStatus, error) {
-	engine, _, err := ChooseEngine(request.Engine)
+	engine, err := wrapper.Choose(request.Engine)
 	if err != nil {
 		return 0, err
 	}
@@ -60,9 +52,9 @@ func Run(request Request) (syscall.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	l := &live{sandbox: wrapper.Begin(filepath.Dir(self), launchUser()), names: gateway.NewNames()}
+	l := &live{sandbox: wrapper.Begin(engine, filepath.Dir(self), launchUser()), engine: engine.Name, names: gateway.NewNames(engine.Name)}
 	defer l.sandbox.Close()
-	p, err := l.prepare(request, engine)
+	p, err := l.prepare(request)
 	if err != nil {
 		return 0, err
 	}
@@ -96,7 +88,7 @@ func (l *live) stateFix() string {
 }
 
 // prepare makes the plan, and what it needs on disk.
-func (l *live) prepare(request Request, engine plan.Engine) (*plan.Plan, error) {
+func (l *live) prepare(request Request) (*plan.Plan, error) {
 	var err error
 	if l.Scope, err = Here(); err != nil {
 		return nil, err
@@ -127,7 +119,7 @@ func (l *live) prepare(request Request, engine plan.Engine) (*plan.Plan, error) 
 			return nil, ErrNoClient
 		}
 	}
-	p, err := l.Plan(l.access, engine, command, l.names)
+	p, err := l.Plan(l.access, l.engine, command, l.names)
 	if err != nil {
 		return nil, err
 	}

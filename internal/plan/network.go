@@ -1,6 +1,11 @@
 package plan
 
-import "net/netip"
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+)
 
 // Proto is an IP protocol number.
 type Proto uint8
@@ -32,12 +37,50 @@ func At(addr netip.Addr, proto Proto, port uint16) Dest {
 // Network is the part of the policy that the kernel can see: addresses. Names
 // resolve to stand-in addresses, which lead to the gateway.
 type Network struct {
+	Direct  []Dest // granted, and passed by the kernel itself
 	Relayed []Dest // granted, by way of the gateway
 	Denied  []Dest // wins over any grant
 }
 
-// MaxUDPPorts bounds the ports in udp grants, since each takes a gateway socket.
-const MaxUDPPorts = 256
+// Limits on what the kernel is asked to hold for one launch.
+const (
+	MaxDests    = 20_000
+	MaxRanges   = 500 // ranges and denies, since each takes rules of its own
+	MaxUDPPorts = 256 // each takes a gateway socket
+)
+
+// Check refuses a network that is malformed or past a limit.
+func (n Network) Check() error {
+	ranges, ports := len(n.Denied), map[uint16]bool{}
+	for i, d := range slices.Concat(n.Denied, n.Direct, n.Relayed) {
+		granted := i >= len(n.Denied)
+		if !d.Range.IsValid() || d.Range != d.Range.Masked() || d.Range.Addr().Is4In6() || d.Proto != TCP && d.Proto != UDP || granted && d.Port == 0 {
+			return errors.New("a destination is malformed")
+		}
+		if granted && !d.Range.IsSingleIP() {
+			ranges++
+		}
+		if granted && d.Proto == UDP {
+			ports[d.Port] = true
+		}
+	}
+	switch {
+	case len(n.Direct)+len(n.Relayed) > MaxDests:
+		return fmt.Errorf("the policy grants more than %d addresses", MaxDests)
+	case ranges > MaxRanges:
+		return fmt.Errorf("the policy has more than %d address ranges and denied addresses", MaxRanges)
+	case len(ports) > MaxUDPPorts:
+		return fmt.Errorf("the udp grants name more than %d different ports", MaxUDPPorts)
+	}
+	return nil
+}
+
+// Attempt is a destination that the kernel itself ruled on.
+type Attempt struct {
+	Dest
+	Allowed bool
+	Program string // where the kernel can tell
+}
 
 // Stand-in addresses are loopback ones, so they need no route and cannot
 // collide with a real network. The last two bytes number the name.
@@ -70,20 +113,26 @@ const PrivateGatewayPort = 65001
 
 // PrivateGateway returns the ports that a launch in a private network starts with.
 func PrivateGateway(n Network) Gateway {
-	return Gateway{TCP: PrivateGatewayPort, UDP: []Forward{{ResolverPort, PrivateGatewayPort + 1}}}.Extend(n)
+	g := Gateway{TCP: PrivateGatewayPort}
+	for _, port := range g.Lacks(n) {
+		g.UDP = append(g.UDP, Forward{port, g.NextPrivatePort()})
+	}
+	return g
 }
 
-// Extend adds a forward for each UDP port of n that g lacks.
-func (g Gateway) Extend(n Network) Gateway {
+// NextPrivatePort is the port of the next UDP socket in a private network.
+func (g Gateway) NextPrivatePort() uint16 { return PrivateGatewayPort + 1 + uint16(len(g.UDP)) }
+
+// Lacks lists the UDP ports that the resolver and n need, and that g does not yet forward.
+func (g Gateway) Lacks(n Network) (ports []uint16) {
 	have := map[uint16]bool{}
 	for _, f := range g.UDP {
 		have[f.Port] = true
 	}
-	for _, d := range n.Relayed {
+	for _, d := range append([]Dest{At(Resolver(), UDP, ResolverPort)}, n.Relayed...) {
 		if d.Proto == UDP && !have[d.Port] {
-			have[d.Port] = true
-			g.UDP = append(g.UDP, Forward{d.Port, PrivateGatewayPort + 1 + uint16(len(g.UDP))})
+			have[d.Port], ports = true, append(ports, d.Port)
 		}
 	}
-	return g
+	return ports
 }

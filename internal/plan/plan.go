@@ -5,8 +5,12 @@ package plan
 // Engine names a way to start a plan.
 type Engine string
 
-// Namespace needs no privilege: the launch gets a private network with no route out.
-const Namespace Engine = "namespace"
+const (
+	// Namespace needs no privilege: the launch gets a private network with no route out.
+	Namespace Engine = "namespace"
+	// Cgroup keeps the host's network, and has cordon-netd filter it.
+	Cgroup Engine = "cgroup"
+)
 
 // Access is what a launch may do with a path.
 type Access uint8

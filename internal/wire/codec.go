@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"encoding"
 	"encoding/binary"
 	"errors"
-	"net/netip"
 )
+
+// maxItems keeps a small message from swelling into a large list.
+const maxItems = 1 << 18
 
 var errMalformed = errors.New("malformed message")
 
@@ -60,6 +63,9 @@ func text(c *coder, s *string) {
 
 func list[T any](c *coder, items *[]T, each func(*coder, *T)) {
 	n := c.length(len(*items))
+	if c.reading && n > maxItems {
+		c.err = errMalformed
+	}
 	for i := 0; i < n && c.err == nil; i++ {
 		if c.reading {
 			*items = append(*items, *new(T))
@@ -68,10 +74,16 @@ func list[T any](c *coder, items *[]T, each func(*coder, *T)) {
 	}
 }
 
-func addrPort(c *coder, a *netip.AddrPort) {
-	raw, _ := a.MarshalBinary() // never fails
+// binaryValue is a type that encodes itself, such as an address.
+type binaryValue interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+func value(c *coder, v binaryValue) {
+	raw, _ := v.MarshalBinary() // never fails for an address
 	s := string(raw)
-	if text(c, &s); c.reading && a.UnmarshalBinary([]byte(s)) != nil {
+	if text(c, &s); c.reading && v.UnmarshalBinary([]byte(s)) != nil {
 		c.err = errMalformed
 	}
 }

@@ -44,12 +44,14 @@ type Conn struct {
 	file    Stream
 	raw     syscall.RawConn
 	sending sync.Mutex
+	// Limit is the largest frame that is accepted.
+	Limit uint32
 }
 
 // FromSocket takes over an open stream.
 func FromSocket(s Stream) *Conn {
 	raw, _ := s.SyscallConn() // fails only for a nil stream
-	return &Conn{file: s, raw: raw}
+	return &Conn{file: s, raw: raw, Limit: maxFrame}
 }
 
 // NewConn takes over the descriptor of a connected socket.
@@ -66,7 +68,8 @@ func (c *Conn) Close() error { return c.file.Close() }
 // SetDeadline bounds sending and receiving. The zero time lifts the bound.
 func (c *Conn) SetDeadline(t time.Time) error { return c.file.SetDeadline(t) }
 
-func encode(m Message) ([]byte, error) {
+// Marshal returns a message's frame.
+func Marshal(m Message) ([]byte, error) {
 	c := coder{buf: append(make([]byte, 0, 256), version, byte(m.kind()), 0, 0, 0, 0)}
 	m.code(&c)
 	size := len(c.buf) - headerSize
@@ -75,6 +78,17 @@ func encode(m Message) ([]byte, error) {
 	}
 	binary.BigEndian.PutUint32(c.buf[2:], uint32(size))
 	return c.buf, nil
+}
+
+// Unmarshal reads a frame that Marshal made.
+func Unmarshal(frame []byte) (Message, error) {
+	if len(frame) < headerSize {
+		return nil, errMalformed
+	}
+	if frame[0] != version {
+		return nil, ErrVersion
+	}
+	return decode(kind(frame[1]), frame[headerSize:])
 }
 
 func decode(k kind, body []byte) (Message, error) {
@@ -91,7 +105,7 @@ func decode(k kind, body []byte) (Message, error) {
 
 // Send writes one message, with copies of the descriptors.
 func (c *Conn) Send(m Message, fds ...int) error {
-	frame, err := encode(m)
+	frame, err := Marshal(m)
 	if err != nil {
 		return err
 	}
@@ -148,8 +162,8 @@ func (c *Conn) ReceiveFiles() (Message, []int, error) {
 		return nil, fds, err
 	case header[0] != version:
 		return nil, fds, ErrVersion
-	case size > maxFrame:
-		return nil, fds, fmt.Errorf("a message of %d bytes is past the limit of %d", size, maxFrame)
+	case size > c.Limit:
+		return nil, fds, fmt.Errorf("a message of %d bytes is past the limit of %d", size, c.Limit)
 	}
 	body := make([]byte, size)
 	if _, err := io.ReadFull(c.file, body); err != nil {

@@ -106,7 +106,7 @@ func (m *Check) code(c *coder) {
 	list(c, &m.Probes, func(c *coder, p *Probe) {
 		number(c, &p.Kind)
 		text(c, &p.Text)
-		addrPort(c, &p.Addr)
+		value(c, &p.Addr)
 	})
 }
 

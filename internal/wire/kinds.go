@@ -18,6 +18,11 @@ const (
 	kindConfirmStop
 	kindExited
 	kindReload
+	kindEnclose
+	kindUpdate
+	kindListAttempts
+	kindAttempts
+	kindRelease
 )
 
 func (k kind) message() Message {
@@ -50,6 +55,16 @@ func (k kind) message() Message {
 		return new(Exited)
 	case kindReload:
 		return new(Reload)
+	case kindEnclose:
+		return new(Enclose)
+	case kindUpdate:
+		return new(Update)
+	case kindListAttempts:
+		return new(ListAttempts)
+	case kindAttempts:
+		return new(Attempts)
+	case kindRelease:
+		return new(Release)
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ func samples() []Message {
 		&Setup{Mounts: []plan.Mount{{Kind: plan.Hide, Source: "a", Target: "\xff", Dir: true, Idmap: true}}, Sockets: []string{"s"}, Dir: "/", NestUsers: true},
 		&Check{[]Probe{{DialTCP, "?", netip.MustParseAddrPort("[::1]:7")}, {Kind: UseKeyring}}},
 		&Start{plan.Command{Path: "p", Args: []string{"", "\xfe"}, Env: []string{"A=b"}, Pipes: []int{63}}},
+		&Update{plan.Network{Direct: []plan.Dest{{Range: netip.MustParsePrefix("10.0.0.0/8"), Proto: plan.TCP, Port: 22}}}, plan.Gateway{TCP: 1, UDP: []plan.Forward{{Port: 53, Via: 2}}}},
 		&Stopped{unix.SIGTSTP, true},
 	}
 }
@@ -68,12 +69,12 @@ func TestBadFramesAreRefused(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	for _, m := range samples() {
-		frame, _ := encode(m)
+		frame, _ := Marshal(m)
 		f.Add(frame[1], frame[headerSize:])
 	}
 	f.Fuzz(func(t *testing.T, k byte, body []byte) {
 		if m, err := decode(kind(k), body); err == nil {
-			frame, err := encode(m)
+			frame, err := Marshal(m)
 			require.NoError(t, err)
 			again, err := decode(kind(frame[1]), frame[headerSize:])
 			require.NoError(t, err)

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -15,8 +14,10 @@ import (
 )
 
 const (
-	direct = "unconfined"
-	codex  = "codex"
+	direct      = "unconfined"
+	codex       = "codex"
+	onNamespace = "cordon, namespace"
+	onCgroup    = "cordon, cgroup"
 )
 
 // contender is a way to run a command.
@@ -25,8 +26,6 @@ type contender struct {
 	prefix  []string
 	network bool // it can reach allowed.test
 }
-
-func (c contender) ours() bool { return strings.HasPrefix(c.name, "cordon") }
 
 const codexConfig = `check_for_update_on_startup = false
 default_permissions = "p"
@@ -37,7 +36,7 @@ features.network_proxy = true
 
 [permissions.p]
 extends = ":workspace"
-network = { enabled = true, allow_local_binding = true, domains = { "allowed.test" = "allow" } }
+network = { enabled = true, allow_local_binding = true, domains = { "allowed.test" = "allow", "203.0.113.11" = "allow" } }
 `
 
 func newBench() *bench {
@@ -70,7 +69,13 @@ func newBench() *bench {
 	}
 	b.contenders = append(b.contenders,
 		contender{codex, []string{native[0], "sandbox", "--"}, true},
-		contender{"cordon", []string{lab.Bin + "/cordon", "run", "--"}, true})
+		contender{onNamespace, []string{lab.Bin + "/cordon", "run", "--engine", "namespace", "--"}, true})
+	if lab.Privileged() {
+		must(lab.StartNetd())
+		b.contenders = append(b.contenders, contender{onCgroup, []string{lab.Bin + "/cordon", "run", "--engine", "cgroup", "--"}, true})
+	} else {
+		fmt.Println("the cgroup engine is left out, since cordon-netd needs root")
+	}
 	return b
 }
 

@@ -28,7 +28,7 @@ func main() {
 			}
 		}
 		return 0
-	}))
+	}, "cgroup"))
 }
 
 func must(err error) {
@@ -75,6 +75,9 @@ func (b *bench) print(cells ...string) { fmt.Fprintln(b.out, "  "+strings.Join(c
 
 // against describes a figure beside its target, which is a ceiling unless atLeast.
 func against(value, target float64, atLeast bool) string {
+	if target == 0 {
+		return ""
+	}
 	if value <= target != atLeast || value == target {
 		return fmt.Sprintf("target %.2f: met", target)
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"cordon/tests/lab"
 )
@@ -21,29 +22,33 @@ func (b *bench) rows() []row {
 		{"launch to exit of true", b.launch},
 		{"the same with 100,000 files", b.largeProject},
 		{"helper memory", b.memory},
-		{"1 GiB download by name", func() { b.download("allowed.test", 0.70) }},
+		{"1 GiB download by name", func() { b.download("allowed.test", both(0.70)) }},
+		{"1 GiB download by address", func() { b.download(lab.OtherAddr, targets{onCgroup: 0.95}) }},
 		{"1,000 new connections", b.connections},
 		{"git status and a build, launch excluded", b.work},
 		{"what the shim adds to claude --version", b.shim},
+		{"the host's own traffic beside 50 launches on the cgroup engine", b.bystander},
 	}
 }
 
-// report prints each contender's figure, its ratio to a reference, and for cordon the target.
-func (b *bench) report(figures map[string]float64, unit, reference string, target float64, atLeast bool) {
+// targets are ratios to reach, by contender.
+type targets map[string]float64
+
+func both(target float64) targets { return targets{onNamespace: target, onCgroup: target} }
+
+// report prints each contender's figure, its ratio to a reference, and its target.
+func (b *bench) report(figures map[string]float64, unit, reference string, wanted targets, atLeast bool) {
 	for _, c := range b.contenders {
 		if figure, ok := figures[c.name]; ok {
-			ratio, verdict := figure/figures[reference], ""
-			if c.ours() {
-				verdict = against(ratio, target, atLeast)
-			}
-			b.print(c.name, fmt.Sprintf("%.1f %s", figure, unit), fmt.Sprintf("%.2f of %s", ratio, reference), verdict)
+			ratio := figure / figures[reference]
+			b.print(c.name, fmt.Sprintf("%.1f %s", figure, unit), fmt.Sprintf("%.2f of %s", ratio, reference), against(ratio, wanted[c.name], atLeast))
 		}
 	}
 }
 
 func (b *bench) launch() {
 	trials := b.each(false, func(with func(...string) []string) float64 { return b.millis(b.project, with("/bin/true")...) })
-	b.report(medians(100, trials), "ms", codex, 0.25, false)
+	b.report(medians(100, trials), "ms", codex, targets{onNamespace: 0.25, onCgroup: 1.0 / 3}, false)
 }
 
 // largeTree returns a repository of 100,000 files and a small C program.
@@ -74,34 +79,19 @@ func (b *bench) largeProject() {
 	}
 	figures := medians(50, trials)
 	for _, c := range b.contenders {
-		ratio, verdict := figures[c.name+large]/figures[c.name+b.project], ""
-		if c.ours() {
-			verdict = against(ratio, 1.10, false)
-		}
-		b.print(c.name, fmt.Sprintf("%.1f ms", figures[c.name+large]), fmt.Sprintf("%.2f of an empty project", ratio), verdict)
+		ratio := figures[c.name+large] / figures[c.name+b.project]
+		b.print(c.name, fmt.Sprintf("%.1f ms", figures[c.name+large]), fmt.Sprintf("%.2f of an empty project", ratio), against(ratio, both(1.10)[c.name], false))
 	}
 }
 
 func (b *bench) memory() {
 	figures := medians(5, b.each(false, func(with func(...string) []string) float64 {
-		cmd := lab.Alice.Command(b.project, b.env, with("/bin/sh", "-c", "curl -so /dev/null http://allowed.test/; echo; exec cat")...)
-		in, err := cmd.StdinPipe()
-		must(err)
-		out, err := cmd.StdoutPipe()
-		must(err)
-		must(cmd.Start())
-		_, err = bufio.NewReader(out).ReadString('\n')
-		must(err)
-		kib := helperKiB(strconv.Itoa(cmd.Process.Pid))
-		in.Close()
-		must(cmd.Wait())
-		return kib / 1024
+		pid, end := b.idle(with, "curl -so /dev/null http://allowed.test/")
+		defer end()
+		return helperKiB(strconv.Itoa(pid)) / 1024
 	}))
 	for _, c := range b.contenders[1:] {
-		verdict := ""
-		if c.ours() {
-			verdict = against(figures[c.name], 15, false)
-		}
+		verdict := against(figures[c.name], both(15)[c.name], false)
 		b.print(c.name, fmt.Sprintf("%.1f MiB", figures[c.name]), fmt.Sprintf("%.2f of codex", figures[c.name]/figures[codex]), verdict)
 	}
 }
@@ -133,18 +123,22 @@ func (b *bench) timedInside(dir string, with func(...string) []string, script st
 	return (end - start) * 1000
 }
 
-func (b *bench) download(host string, target float64) {
+const connect1000 = "curl -fsS -H 'Connection: close' 'http://allowed.test/[1-1000]' >/dev/null"
+
+func fetch(host string) string { return "curl -fsS -o /dev/null http://" + host + "/bytes/1073741824" }
+
+func (b *bench) download(host string, wanted targets) {
 	trials := b.each(true, func(with func(...string) []string) float64 {
-		return 1024 / b.timedInside(b.project, with, "curl -fsS -o /dev/null http://"+host+"/bytes/1073741824") * 1000
+		return 1024 / b.timedInside(b.project, with, fetch(host)) * 1000
 	})
-	b.report(medians(9, trials), "MiB/s", direct, target, true)
+	b.report(medians(9, trials), "MiB/s", direct, wanted, true)
 }
 
 func (b *bench) connections() {
 	trials := b.each(true, func(with func(...string) []string) float64 {
-		return b.timedInside(b.project, with, "curl -fsS -H 'Connection: close' 'http://allowed.test/[1-1000]' >/dev/null")
+		return b.timedInside(b.project, with, connect1000)
 	})
-	b.report(medians(9, trials), "ms", direct, 1.65, false)
+	b.report(medians(9, trials), "ms", direct, both(1.65), false)
 }
 
 func (b *bench) work() {
@@ -153,7 +147,7 @@ func (b *bench) work() {
 	trials := b.each(true, func(with func(...string) []string) float64 {
 		return b.timedInside(large, with, "git --no-optional-locks status -s >/dev/null; cd src; for c in *.c; do cc -O2 -c $c; done")
 	})
-	b.report(medians(15, trials), "ms", direct, 1.03, false)
+	b.report(medians(15, trials), "ms", direct, both(1.03), false)
 }
 
 func (b *bench) shim() {
@@ -166,4 +160,44 @@ func (b *bench) shim() {
 	added := figures["shim"] - figures["real"]
 	b.print("unconfined", fmt.Sprintf("%.1f ms", figures["real"]))
 	b.print("cordon", fmt.Sprintf("%.1f ms more", added), fmt.Sprintf("%.2f of a launch of true", added/figures["true"]), against(added/figures["true"], 1, false))
+}
+
+// idle starts a command that runs first, and then waits for end.
+func (b *bench) idle(with func(...string) []string, first string) (pid int, end func()) {
+	cmd := lab.Alice.Command(b.project, b.env, with("/bin/sh", "-c", first+"; echo; exec cat")...)
+	in, err := cmd.StdinPipe()
+	must(err)
+	out, err := cmd.StdoutPipe()
+	must(err)
+	must(cmd.Start())
+	_, err = bufio.NewReader(out).ReadString('\n')
+	must(err)
+	return cmd.Process.Pid, func() {
+		in.Close()
+		must(cmd.Wait())
+	}
+}
+
+func (b *bench) bystander() {
+	if !lab.Privileged() {
+		return
+	}
+	bare := func(args ...string) []string { return args }
+	confined := func(args ...string) []string {
+		return append([]string{lab.Bin + "/cordon", "run", "--engine", "cgroup", "--"}, args...)
+	}
+	for _, load := range [][2]string{{"1 GiB download", fetch("allowed.test")}, {"1,000 connections", connect1000}} {
+		beside := func(launches int) trial {
+			return trial{strconv.Itoa(launches), func() float64 {
+				for range launches {
+					_, end := b.idle(confined, "true")
+					defer end()
+				}
+				time.Sleep(10 * settle)
+				return b.timedInside(b.project, bare, load[1])
+			}}
+		}
+		figures := medians(15, []trial{beside(0), beside(50)})
+		b.print(load[0], fmt.Sprintf("%.1f ms alone", figures["0"]), fmt.Sprintf("%.1f ms beside them", figures["50"]), fmt.Sprintf("%.2f", figures["50"]/figures["0"]))
+	}
 }

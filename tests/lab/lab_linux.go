@@ -37,13 +37,17 @@ const (
 // Privileged reports whether the lab was started by root, and so has real users.
 func Privileged() bool { return os.Getenv("CORDON_LAB_ROOT") == "true" }
 
-// Enter runs this program again inside a new lab, and there calls main.
-func Enter(main func() int) int {
+// Engine is the engine that this run of the lab is for.
+func Engine() string { return os.Getenv("CORDON_LAB_ENGINE") }
+
+// Enter runs this program again inside a new lab for each engine, or for the
+// one that ENGINE names, and there calls main.
+func Enter(main func() int, engines ...string) int {
 	var code int
 	var err error
 	switch os.Getenv(stageVariable) {
 	case "":
-		code, err = build()
+		code, err = build(engines)
 	case "init":
 		code, err = boot()
 	default:
@@ -65,7 +69,7 @@ func run(name string, args ...string) error {
 	return nil
 }
 
-func build() (int, error) {
+func build(engines []string) (int, error) {
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return 0, err
@@ -82,15 +86,35 @@ func build() (int, error) {
 	}
 	// Without its log of opened files, go test never reuses a result, as is right for built programs.
 	args := slices.DeleteFunc(os.Args[1:], func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile") })
+	code := 0
+	for _, engine := range engines {
+		if only := os.Getenv("ENGINE"); only == "" || only == engine {
+			status, err := start(dir, source, engine, args)
+			if code = max(code, status); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return code, nil
+}
+
+func start(dir, source, engine string, args []string) (int, error) {
+	defer func() { _, _ = os.RemoveAll(dir+"/work"), os.RemoveAll(dir+"/etc") }()
 	cmd := exec.Command("/proc/self/exe", args...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	cmd.Env = []string{
 		stageVariable + "=init", "PATH=" + systemPath, "CI=" + os.Getenv("CI"),
-		"CORDON_LAB_DIR=" + dir, "CORDON_LAB_SOURCE=" + source, fmt.Sprint("CORDON_LAB_ROOT=", os.Geteuid() == 0),
+		"CORDON_LAB_ENGINE=" + engine, "CORDON_LAB_DIR=" + dir, "CORDON_LAB_SOURCE=" + source, fmt.Sprint("CORDON_LAB_ROOT=", os.Geteuid() == 0),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWUTS, Pdeathsig: unix.SIGKILL, Setsid: true}
 	if os.Geteuid() != 0 {
 		mapSelf(cmd.SysProcAttr, 0)
+	} else if engine == "cgroup" {
+		remove, err := ownCgroup(cmd.SysProcAttr)
+		if err != nil {
+			return 0, err
+		}
+		defer remove()
 	}
 	runtime.LockOSThread() // Pdeathsig follows the thread
 	if err := cmd.Run(); cmd.ProcessState == nil {
@@ -109,6 +133,9 @@ func mapSelf(attr *syscall.SysProcAttr, id int) {
 // boot is the lab's init. When it ends, the kernel ends everything in the lab.
 func boot() (int, error) {
 	if err := furnish(os.Getenv("CORDON_LAB_DIR")); err != nil {
+		return 0, err
+	}
+	if err := mountOwnCgroup(); err != nil {
 		return 0, err
 	}
 	os.Setenv(stageVariable, "main")

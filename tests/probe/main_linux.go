@@ -45,6 +45,8 @@ func try(op string, args []string) error {
 		return lookUp(args[0], args[1])
 	case "ping":
 		return ping(args[0])
+	case "netd":
+		return askNetd(args[0], args[1:])
 	case "signals":
 		return countSignals()
 	case "break":

@@ -95,6 +95,11 @@ func call(name string, args []string) (err error) {
 	case "ioctl": // on stdin; the high bits are there because the kernel ignores them
 		var argument [64]byte
 		err = errnoOf(unix.Syscall(unix.SYS_IOCTL, 0, uintptr(number(args[0]))|1<<40, uintptr(unsafe.Pointer(&argument))))
+	case "join": // start a process in another cgroup
+		attr := &syscall.SysProcAttr{UseCgroupFD: true}
+		if attr.CgroupFD, err = unix.Open(args[0], unix.O_DIRECTORY, 0); err == nil {
+			_, err = syscall.ForkExec("/bin/true", nil, &syscall.ProcAttr{Sys: attr})
+		}
 	case "trace":
 		err = unix.PtraceSeize(int(number(args[0])))
 	case "shm":

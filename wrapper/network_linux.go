@@ -1,0 +1,117 @@
+package wrapper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/plan"
+	"cordon/internal/wire"
+)
+
+// network is the part in which the engines differ.
+type network interface {
+	// begin runs as soon as the guest exists, and must not wait for it.
+	begin(*Launch)
+	// prepare returns once the guest's sockets will be subject to the rules.
+	prepare(*Launch) error
+	load(plan.Network, plan.Gateway) error
+	attempts() ([]plan.Attempt, error)
+	// end runs once the guest is gone.
+	end()
+}
+
+// Update gives the kernel new network rules, in one step.
+func (l *Launch) Update(n plan.Network) error {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	if l.alive.Err() != nil {
+		return context.Cause(l.alive)
+	}
+	if l.ports.TCP == 0 {
+		if err := l.listen(wire.Socket{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort}, 0); err != nil {
+			return err
+		}
+	}
+	for _, port := range l.ports.Lacks(n) {
+		if err := l.listen(wire.Socket{Kind: wire.UDPListener, Port: l.ports.NextPrivatePort()}, port); err != nil {
+			return err
+		}
+	}
+	return l.network.load(n, l.ports)
+}
+
+// listen has the guest open one of the gateway's sockets, which so belongs to
+// the launch's network and cgroup, and starts serving it.
+func (l *Launch) listen(spec wire.Socket, udpPort uint16) error {
+	if len(l.early) == 0 {
+		if l.engine.Name == plan.Cgroup {
+			spec.Port = 0 // the host's ports are shared
+		}
+		var err error
+		if l.early, err = l.open(spec); err != nil {
+			return err
+		}
+	}
+	fd := l.early[0]
+	l.early = l.early[1:]
+	port, err := portOf(fd)
+	if err != nil {
+		return err
+	}
+	socket := os.NewFile(uintptr(fd), "gateway")
+	serve := func() error { return l.gateway.ServeUDP(socket, udpPort) }
+	if spec.Kind == wire.TCPListener {
+		l.ports.TCP, serve = port, func() error { return l.gateway.ServeTCP(socket) }
+	} else {
+		l.ports.UDP = append(l.ports.UDP, plan.Forward{Port: udpPort, Via: port})
+	}
+	go func() { l.fail(fmt.Errorf("the gateway stopped: %w", serve())) }()
+	return nil
+}
+
+func portOf(fd int) (uint16, error) {
+	switch bound, err := unix.Getsockname(fd); bound := bound.(type) {
+	case *unix.SockaddrInet4:
+		return uint16(bound.Port), nil
+	case *unix.SockaddrInet6:
+		return uint16(bound.Port), nil
+	default:
+		return 0, err
+	}
+}
+
+// open asks the guest for a socket, before or after the command has started.
+func (l *Launch) open(socket wire.Socket) ([]int, error) {
+	_ = l.conn.Send(&wire.Open{Sockets: []wire.Socket{socket}})
+	if l.replies == nil {
+		_, fds, err := wire.Expect[*wire.Opened](l.conn, 1)
+		return fds, err
+	}
+	select {
+	case fds := <-l.replies:
+		if len(fds) != 1 {
+			wire.CloseAll(fds)
+			return nil, errors.New("the guest sent the wrong number of sockets")
+		}
+		return fds, nil
+	case <-l.alive.Done():
+		return nil, context.Cause(l.alive)
+	case <-time.After(setupTimeout):
+		return nil, os.ErrDeadlineExceeded
+	}
+}
+
+// Attempts returns the addresses on which the kernel ruled without the gateway.
+// A later call may repeat some.
+func (l *Launch) Attempts() ([]plan.Attempt, error) {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	attempts, err := l.network.attempts()
+	return slices.DeleteFunc(attempts, func(a plan.Attempt) bool { return slices.Contains(l.decoys, a.Dest) }), err
+}
