@@ -19,12 +19,7 @@ type privateNetwork struct {
 
 // begin also asks for the gateway's first two sockets, before the guest gets busy.
 func (n *privateNetwork) begin(l *Launch) {
-	_ = l.conn.Send(&wire.Open{Sockets: []wire.Socket{
-		{Kind: wire.RouteNetlink},
-		{Kind: wire.FilterNetlink},
-		{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort},
-		{Kind: wire.UDPListener, Port: plan.Gateway{}.NextPrivatePort()},
-	}})
+	_ = l.conn.Send(&wire.Open{Sockets: append([]wire.Socket{{Kind: wire.RouteNetlink}, {Kind: wire.FilterNetlink}}, l.gatewaySockets()...)})
 }
 
 func (n *privateNetwork) prepare(l *Launch) error {

@@ -19,6 +19,7 @@ type network interface {
 	// begin runs as soon as the guest exists, and must not wait for it.
 	begin(*Launch)
 	// prepare returns once the guest's sockets will be subject to the rules.
+	// It may leave the gateway's first two in Launch.early.
 	prepare(*Launch) error
 	load(plan.Network, plan.Gateway) error
 	attempts() ([]plan.Attempt, error)
@@ -33,45 +34,52 @@ func (l *Launch) Update(n plan.Network) error {
 	if l.alive.Err() != nil {
 		return context.Cause(l.alive)
 	}
-	if l.ports.TCP == 0 {
-		if err := l.listen(wire.Socket{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort}, 0); err != nil {
-			return err
-		}
-	}
 	for _, port := range l.ports.Lacks(n) {
-		if err := l.listen(wire.Socket{Kind: wire.UDPListener, Port: l.ports.NextPrivatePort()}, port); err != nil {
+		if err := l.listen(port); err != nil {
 			return err
 		}
 	}
 	return l.network.load(n, l.ports)
 }
 
-// listen has the guest open one of the gateway's sockets, which so belongs to
-// the launch's network and cgroup, and starts serving it.
-func (l *Launch) listen(spec wire.Socket, udpPort uint16) error {
-	if len(l.early) == 0 {
+// gatewaySockets describes what the gateway needs for one more UDP port: a
+// socket for it, and the first time also the TCP listener.
+func (l *Launch) gatewaySockets() []wire.Socket {
+	sockets := []wire.Socket{{Kind: wire.UDPListener, Port: l.ports.NextPrivatePort()}}
+	if l.ports.TCP == 0 {
+		sockets = append(sockets, wire.Socket{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort})
+	}
+	for i := range sockets {
 		if l.engine.Name == plan.Cgroup {
-			spec.Port = 0 // the host's ports are shared
+			sockets[i].Port = 0 // the host's ports are shared
 		}
-		var err error
-		if l.early, err = l.open(spec); err != nil {
+	}
+	return sockets
+}
+
+// listen has the guest open the gateway's sockets, which so belong to the
+// launch's network and cgroup, and starts serving them.
+func (l *Launch) listen(udpPort uint16) (err error) {
+	fds := l.early
+	if l.early = nil; fds == nil {
+		if fds, err = l.open(l.gatewaySockets()...); err != nil {
 			return err
 		}
 	}
-	fd := l.early[0]
-	l.early = l.early[1:]
-	port, err := portOf(fd)
-	if err != nil {
-		return err
+	for i, fd := range fds {
+		port, err := portOf(fd)
+		if err != nil {
+			return err
+		}
+		socket := os.NewFile(uintptr(fd), "gateway")
+		serve := func() error { return l.gateway.ServeUDP(socket, udpPort) }
+		if i == 0 {
+			l.ports.UDP = append(l.ports.UDP, plan.Forward{Port: udpPort, Via: port})
+		} else {
+			l.ports.TCP, serve = port, func() error { return l.gateway.ServeTCP(socket) }
+		}
+		go func() { l.fail(fmt.Errorf("the gateway stopped: %w", serve())) }()
 	}
-	socket := os.NewFile(uintptr(fd), "gateway")
-	serve := func() error { return l.gateway.ServeUDP(socket, udpPort) }
-	if spec.Kind == wire.TCPListener {
-		l.ports.TCP, serve = port, func() error { return l.gateway.ServeTCP(socket) }
-	} else {
-		l.ports.UDP = append(l.ports.UDP, plan.Forward{Port: udpPort, Via: port})
-	}
-	go func() { l.fail(fmt.Errorf("the gateway stopped: %w", serve())) }()
 	return nil
 }
 
@@ -86,16 +94,16 @@ func portOf(fd int) (uint16, error) {
 	}
 }
 
-// open asks the guest for a socket, before or after the command has started.
-func (l *Launch) open(socket wire.Socket) ([]int, error) {
-	_ = l.conn.Send(&wire.Open{Sockets: []wire.Socket{socket}})
+// open asks the guest for sockets, before or after the command has started.
+func (l *Launch) open(sockets ...wire.Socket) ([]int, error) {
+	_ = l.conn.Send(&wire.Open{Sockets: sockets})
 	if l.replies == nil {
-		_, fds, err := wire.Expect[*wire.Opened](l.conn, 1)
+		_, fds, err := wire.Expect[*wire.Opened](l.conn, len(sockets))
 		return fds, err
 	}
 	select {
 	case fds := <-l.replies:
-		if len(fds) != 1 {
+		if len(fds) != len(sockets) {
 			wire.CloseAll(fds)
 			return nil, errors.New("the guest sent the wrong number of sockets")
 		}
