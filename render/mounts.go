@@ -15,13 +15,13 @@ import (
 
 // Mounts returns the steps that build a launch's root from nothing.
 func Mounts(p *plan.Plan) []plan.Mount {
-	r := root{plan: p, shared: map[string]plan.Access{}}
+	r := root{plan: p, shared: accessTree{}}
 	r.private()
 	for _, entry := range p.Paths {
 		r.share(entry)
 	}
 	for _, link := range p.Links {
-		if _, access := r.enclosing(link.Path); access == plan.None && !r.sealed(link.Path) {
+		if _, access := r.shared.enclosing(link.Path); access == plan.None && !r.sealed(link.Path) {
 			r.own(plan.Mount{Kind: plan.Symlink, Source: link.Target, Target: link.Path})
 		}
 	}
@@ -32,7 +32,7 @@ func Mounts(p *plan.Plan) []plan.Mount {
 type root struct {
 	plan   *plan.Plan
 	mounts []plan.Mount
-	shared map[string]plan.Access // mount points so far, by host path
+	shared accessTree // mount points so far, by host path
 }
 
 func (r *root) own(m plan.Mount) {
@@ -65,11 +65,14 @@ func (r *root) private() {
 	r.own(plan.Mount{Kind: plan.Text, Target: plan.Marker, Source: string(r.plan.Engine) + "\n"})
 }
 
-// enclosing returns the nearest mount point above a path, and its access.
-func (r *root) enclosing(p string) (string, plan.Access) {
+// accessTree holds the paths at which access changes.
+type accessTree map[string]plan.Access
+
+// enclosing returns the nearest of them above a path, and its access.
+func (t accessTree) enclosing(p string) (string, plan.Access) {
 	for p != "/" {
 		p = path.Dir(p)
-		if access, ok := r.shared[p]; ok {
+		if access, ok := t[p]; ok {
 			return p, access
 		}
 	}
@@ -83,7 +86,7 @@ func (r *root) sealed(p string) bool {
 }
 
 func (r *root) share(entry plan.Path) {
-	parent, inherited := r.enclosing(entry.Path)
+	parent, inherited := r.shared.enclosing(entry.Path)
 	if entry.Path == r.plan.Home {
 		r.add(plan.Mount{Kind: plan.Bind, Source: r.plan.PrivateHome, Writable: true, Idmap: r.plan.User.StandsInForRoot}, entry, inherited)
 		return
@@ -122,8 +125,8 @@ func (r *root) add(m plan.Mount, entry plan.Path, inherited plan.Access) {
 	r.mounts = append(r.mounts, m)
 }
 
-// MountText prints steps for a person, one to a line.
-func MountText(mounts []plan.Mount) string {
+// mountText prints steps for a person, one to a line.
+func mountText(mounts []plan.Mount) string {
 	var out strings.Builder
 	out.WriteString("# The root starts empty and ends read-only. Steps run in this order.\n")
 	for _, m := range mounts {

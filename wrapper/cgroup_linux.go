@@ -68,7 +68,7 @@ type hostNetwork struct {
 	loaded wire.Update
 }
 
-func (n *hostNetwork) begin(l *Launch) {
+func (n *hostNetwork) begin(l *namespaces) {
 	var pidfd int
 	if pidfd, n.sent = unix.PidfdOpen(l.pid, 0); n.sent == nil {
 		n.sent = errors.Join(n.netd.SetDeadline(time.Now().Add(netdTimeout)), n.netd.Send(&wire.Enclose{}, pidfd))
@@ -76,7 +76,7 @@ func (n *hostNetwork) begin(l *Launch) {
 	}
 }
 
-func (n *hostNetwork) prepare(l *Launch) error {
+func (n *hostNetwork) prepare(l *namespaces) error {
 	err := n.sent
 	if err == nil {
 		_, _, err = wire.Expect[*wire.Done](n.netd, 0)

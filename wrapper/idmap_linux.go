@@ -18,7 +18,7 @@ type owner struct{ uid, gid uint32 }
 // sendTrees opens the mounts of a launch by root, with each one's owner mapped
 // to the launch's user. Mapping root to another id inside a user namespace
 // would not do: the process would keep root's powers over files and /proc/sys.
-func (l *Launch) sendTrees(mounts []plan.Mount, user plan.User) error {
+func (l *namespaces) sendTrees(mounts []plan.Mount, user plan.User) error {
 	namespaces := map[owner]int{}
 	defer func() {
 		for _, fd := range namespaces {
@@ -45,7 +45,7 @@ func (l *Launch) sendTrees(mounts []plan.Mount, user plan.User) error {
 	return nil
 }
 
-func (l *Launch) idmap(tree int, user plan.User, namespaces map[owner]int) error {
+func (l *namespaces) idmap(tree int, user plan.User, namespaces map[owner]int) error {
 	var st unix.Stat_t
 	if err := unix.Fstat(tree, &st); err != nil {
 		return err
@@ -63,7 +63,7 @@ func (l *Launch) idmap(tree int, user plan.User, namespaces map[owner]int) error
 
 // mapping returns a user namespace that exists only to hold the id map. It
 // takes a process to make one.
-func (l *Launch) mapping(from owner, to plan.User) (int, error) {
+func (l *namespaces) mapping(from owner, to plan.User) (int, error) {
 	pid, err := l.forkGuest(nil, slices.Repeat([]uintptr{^uintptr(0)}, guestProgramFD), &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: int(from.uid), HostID: to.UID, Size: 1}},

@@ -18,11 +18,11 @@ type privateNetwork struct {
 }
 
 // begin also asks for the gateway's first two sockets, before the guest gets busy.
-func (n *privateNetwork) begin(l *Launch) {
+func (n *privateNetwork) begin(l *namespaces) {
 	_ = l.conn.Send(&wire.Open{Sockets: append([]wire.Socket{{Kind: wire.RouteNetlink}, {Kind: wire.FilterNetlink}}, l.gatewaySockets()...)})
 }
 
-func (n *privateNetwork) prepare(l *Launch) error {
+func (n *privateNetwork) prepare(l *namespaces) error {
 	_, fds, err := wire.Expect[*wire.Opened](l.conn, 4)
 	if err != nil {
 		return err

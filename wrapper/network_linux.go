@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/internal/plan"
 	"cordon/internal/wire"
@@ -17,23 +14,17 @@ import (
 // network is the part in which the engines differ.
 type network interface {
 	// begin runs as soon as the guest exists, and must not wait for it.
-	begin(*Launch)
+	begin(*namespaces)
 	// prepare returns once the guest's sockets will be subject to the rules.
 	// It may leave the gateway's first two in Launch.early.
-	prepare(*Launch) error
+	prepare(*namespaces) error
 	load(plan.Network, plan.Gateway) error
 	attempts() ([]plan.Attempt, error)
 	// end runs once the guest is gone.
 	end()
 }
 
-// Update gives the kernel new network rules, in one step.
-func (l *Launch) Update(n plan.Network) error {
-	l.updating.Lock()
-	defer l.updating.Unlock()
-	if l.alive.Err() != nil {
-		return context.Cause(l.alive)
-	}
+func (l *namespaces) update(n plan.Network) error {
 	for _, port := range l.ports.Lacks(n) {
 		if err := l.listen(port); err != nil {
 			return err
@@ -44,13 +35,13 @@ func (l *Launch) Update(n plan.Network) error {
 
 // gatewaySockets describes what the gateway needs for one more UDP port: a
 // socket for it, and the first time also the TCP listener.
-func (l *Launch) gatewaySockets() []wire.Socket {
+func (l *namespaces) gatewaySockets() []wire.Socket {
 	sockets := []wire.Socket{{Kind: wire.UDPListener, Port: l.ports.NextPrivatePort()}}
 	if l.ports.TCP == 0 {
 		sockets = append(sockets, wire.Socket{Kind: wire.TCPListener, Port: plan.PrivateGatewayPort})
 	}
 	for i := range sockets {
-		if l.engine.Name == plan.Cgroup {
+		if l.engine == plan.Cgroup {
 			sockets[i].Port = 0 // the host's ports are shared
 		}
 	}
@@ -59,7 +50,7 @@ func (l *Launch) gatewaySockets() []wire.Socket {
 
 // listen has the guest open the gateway's sockets, which so belong to the
 // launch's network and cgroup, and starts serving them.
-func (l *Launch) listen(udpPort uint16) (err error) {
+func (l *namespaces) listen(udpPort uint16) (err error) {
 	fds := l.early
 	if l.early = nil; fds == nil {
 		if fds, err = l.open(l.gatewaySockets()...); err != nil {
@@ -83,19 +74,8 @@ func (l *Launch) listen(udpPort uint16) (err error) {
 	return nil
 }
 
-func portOf(fd int) (uint16, error) {
-	switch bound, err := unix.Getsockname(fd); bound := bound.(type) {
-	case *unix.SockaddrInet4:
-		return uint16(bound.Port), nil
-	case *unix.SockaddrInet6:
-		return uint16(bound.Port), nil
-	default:
-		return 0, err
-	}
-}
-
 // open asks the guest for sockets, before or after the command has started.
-func (l *Launch) open(sockets ...wire.Socket) ([]int, error) {
+func (l *namespaces) open(sockets ...wire.Socket) ([]int, error) {
 	_ = l.conn.Send(&wire.Open{Sockets: sockets})
 	if l.replies == nil {
 		_, fds, err := wire.Expect[*wire.Opened](l.conn, len(sockets))
@@ -113,13 +93,4 @@ func (l *Launch) open(sockets ...wire.Socket) ([]int, error) {
 	case <-time.After(setupTimeout):
 		return nil, os.ErrDeadlineExceeded
 	}
-}
-
-// Attempts returns the addresses on which the kernel ruled without the gateway.
-// A later call may repeat some.
-func (l *Launch) Attempts() ([]plan.Attempt, error) {
-	l.updating.Lock()
-	defer l.updating.Unlock()
-	attempts, err := l.network.attempts()
-	return slices.DeleteFunc(attempts, func(a plan.Attempt) bool { return slices.Contains(l.decoys, a.Dest) }), err
 }

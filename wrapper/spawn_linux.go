@@ -19,23 +19,16 @@ import (
 const guestProgramFD = wire.GuestFD + 1
 
 // spawn starts the guest in new namespaces, with just the powers to furnish them.
-func (l *Launch) spawn(user plan.User) error {
+func (l *namespaces) spawn(user plan.User) error {
+	theirs, err := l.connect()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(theirs)
 	for fd := range 3 {
-		var st unix.Stat_t
-		if unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			return voice.Advise(fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox", fd), "redirect from a file or a pipe instead")
-		}
 		if user.StandsInForRoot && isPipe(fd) {
 			_ = unix.Fchown(fd, user.UID, -1) // or /dev/stdout could not be opened inside
 		}
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return os.NewSyscallError("socketpair", err)
-	}
-	defer unix.Close(pair[1])
-	if l.conn, err = wire.NewConn(pair[0]); err != nil {
-		return err
 	}
 	sys := &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
@@ -43,7 +36,7 @@ func (l *Launch) spawn(user plan.User) error {
 		Pdeathsig:   unix.SIGKILL,
 		Setpgid:     l.job.ownGroup,
 	}
-	if l.engine.Name == plan.Namespace {
+	if l.engine == plan.Namespace {
 		sys.Cloneflags |= unix.CLONE_NEWNET
 	}
 	if user.StandsInForRoot {
@@ -56,7 +49,7 @@ func (l *Launch) spawn(user plan.User) error {
 		// exec. An ordinary user's can follow it, which saves a millisecond.
 		sys.Cloneflags |= unix.CLONE_VFORK | unix.CLONE_VM
 	}
-	l.pid, err = l.forkGuest([]string{"init"}, []uintptr{0, 1, 2, uintptr(pair[1])}, sys)
+	l.pid, err = l.forkGuest([]string{"init"}, []uintptr{0, 1, 2, uintptr(theirs)}, sys)
 	if err == nil && !user.StandsInForRoot {
 		err = mapOwnIDs(l.pid, user)
 	}
@@ -78,7 +71,7 @@ func mapOwnIDs(pid int, user plan.User) error {
 	return nil
 }
 
-func (l *Launch) forkGuest(args []string, files []uintptr, sys *syscall.SysProcAttr) (int, error) {
+func (l *namespaces) forkGuest(args []string, files []uintptr, sys *syscall.SysProcAttr) (int, error) {
 	return syscall.ForkExec("/proc/self/fd/"+strconv.Itoa(guestProgramFD), append([]string{GuestName}, args...), &syscall.ProcAttr{
 		// The guest does at most two things at once, and idle threads would spin.
 		Env:   []string{"GOMAXPROCS=2"},
@@ -90,12 +83,4 @@ func (l *Launch) forkGuest(args []string, files []uintptr, sys *syscall.SysProcA
 func isPipe(fd int) bool {
 	var fs unix.Statfs_t
 	return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PIPEFS_MAGIC
-}
-
-func reap(pid int) (status syscall.WaitStatus) {
-	for {
-		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status
-		}
-	}
 }

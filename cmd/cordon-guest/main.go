@@ -13,9 +13,16 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if len(os.Args) != 2 || os.Args[1] != "init" {
+	switch args := os.Args[1:]; {
+	case len(args) == 1 && (args[0] == "init" || args[0] == "confined"):
+		os.Exit(guest.Init(args[0] == "confined"))
+	case len(args) == 3 && args[0] == "connect":
+		if err := guest.Connect(args[1], args[2]); err != nil {
+			os.Stderr.WriteString("cordon: " + err.Error() + "\n")
+			os.Exit(1)
+		}
+	default:
 		os.Stderr.WriteString("cordon-guest: this program is started by cordon, not by hand\n")
 		os.Exit(2)
 	}
-	os.Exit(guest.Init())
 }

@@ -23,7 +23,8 @@ const kindsHelp = `Kinds:
   ssh [USER@]HOST[:PORT]   a server to log in to
   read, write PATH         a file, or a folder with all that is in it
   env NAME                 a variable; NAME* for all that start so
-  socket PATH              a Unix socket of the host`
+  socket PATH              a Unix socket of the host
+  preset localhost         on macOS, all loopback ports but those already listening`
 
 // valueCommand takes KIND VALUE.
 func valueCommand(verb, short, example string) *cobra.Command {
@@ -56,6 +57,7 @@ func allowCommand() *cobra.Command {
 	cmd := valueCommand("allow", "Grant this project something",
 		"  cordon allow net docs.python.org\n  cordon allow tcp localhost:5432 --for 2h\n  cordon allow read ~/notes --global")
 	global := globalFlag(cmd)
+	anyHost := cmd.Flags().Bool("any-host", false, "on macOS, agree to open port 53, 80 or 443 to every host")
 	lasting := cmd.Flags().String("for", "", "end the grant after this long, as in 30m, 2h or 7d")
 	cmd.RunE = inScope(func(scope *launch.Scope, args []string) error {
 		value, err := policy.ParseGrant(policy.Kind(args[0]), args[1], scope.Base())
@@ -68,12 +70,15 @@ func allowCommand() *cobra.Command {
 				return err
 			}
 		}
-		rule, err := scope.Allow(value, until, *global)
+		rule, err := scope.Allow(policy.Rule{Value: value, Until: until, AnyHost: *anyHost && value.NeedsAnyHost()}, *global)
 		if err != nil {
 			return err
 		}
 		say(fmt.Sprintf("allowed %s %s%s, in %s", rule.Kind, rule.Value, untilText(rule), scope.Dirs.Short(rule.Source.File)))
-		spread(scope, rule.Kind.Network())
+		if caveat := scope.Caveat(rule); caveat != "" {
+			say(caveat)
+		}
+		spread(scope, scope.Live(rule.Value))
 		return nil
 	})
 	return cmd
@@ -101,12 +106,12 @@ func untilText(rule policy.Rule) string {
 }
 
 // spread passes a change on to running launches, and says when it takes effect.
-func spread(scope *launch.Scope, network bool) {
-	if !network {
-		say("files and variables change at the next launch")
+func spread(scope *launch.Scope, live bool) {
+	outcome := running.Reload(scope.Dirs)
+	if !live {
+		say("this takes effect at the next launch")
 		return
 	}
-	outcome := running.Reload(scope.Dirs)
 	if outcome.Applied > 0 {
 		say(fmt.Sprintf("running launches that have read the change: %d", outcome.Applied))
 	}
@@ -134,7 +139,7 @@ func revokeCommand() *cobra.Command {
 		if verdict, err := decide(scope, value); err == nil && verdict.Allowed {
 			say("it is still allowed by: " + verdict.Rule.String())
 		}
-		spread(scope, value.Kind.Network())
+		spread(scope, scope.Live(value))
 		return nil
 	})
 	return cmd
@@ -157,6 +162,9 @@ func trustCommand() *cobra.Command {
 		}
 		for _, rule := range offer.Grants {
 			say(fmt.Sprintf("+ allow %s %s%s", rule.Kind, rule.Value, untilText(rule)))
+			if caveat := scope.Caveat(rule); caveat != "" {
+				say("  " + caveat)
+			}
 		}
 		for _, rule := range offer.Dropped {
 			say(fmt.Sprintf("- deny %s %s", rule.Kind, rule.Value))

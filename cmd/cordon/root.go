@@ -28,7 +28,7 @@ func execute() int {
 	}
 	root.AddCommand(
 		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
-		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(),
+		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
 	)
 	cmd, err := root.ExecuteC()
 	var code exit

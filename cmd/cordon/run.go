@@ -1,11 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/gateway"
+	"cordon/internal/host"
 	"cordon/internal/launch"
 	"cordon/internal/plan"
 	"cordon/render"
@@ -29,48 +30,49 @@ func renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "render-profile",
 		Short:   "Print exactly what a launch here would load",
-		Example: "  cordon render-profile\n  cordon render-profile --part files",
+		Example: "  cordon render-profile\n  cordon render-profile --part files\n  cordon render-profile --os macos",
 		Args:    cobra.NoArgs,
 	}
-	system := cmd.Flags().String("os", "linux", "the system to compile for: linux")
-	part := cmd.Flags().String("part", "network", "network, as text for nft -f, or files")
+	system := cmd.Flags().String("os", "", "the system to compile for: linux or macos (default: this one)")
+	part := cmd.Flags().String("part", "network", "on Linux: network, as text for nft -f, or files")
 	asked := engineFlag(cmd)
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *system != "linux" {
-			return fmt.Errorf("--os takes linux, not %q", *system)
-		}
-		if *asked != "" && *asked != plan.Cgroup && *asked != plan.Namespace {
-			return fmt.Errorf("--engine takes cgroup or namespace, not %q", *asked)
-		}
+	var engine plan.Engine
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if *part != "network" && *part != "files" {
 			return fmt.Errorf("--part takes network or files, not %q", *part)
 		}
-		return nil
+		if engine, err = engineFor(*system, *asked); engine == plan.Seatbelt && cmd.Flags().Changed("part") {
+			return errors.New("a macOS profile is one whole; leave --part out")
+		}
+		return err
 	}
 	cmd.RunE = inScope(func(scope *launch.Scope, _ []string) error {
-		engine := *asked
-		if engine == "" {
-			chosen, _ := wrapper.Choose("") // there is always a default
-			engine = chosen.Name
-		}
-		access, err := scope.Load()
+		p, err := scope.Preview(engine)
 		if err != nil {
 			return err
 		}
-		p, err := scope.Plan(access, engine, plan.Command{}, gateway.NewNames(engine))
-		if err != nil {
-			return err
-		}
-		switch ports := plan.PrivateGateway(p.Network); {
-		case *part == "files":
-			fmt.Print(render.MountText(render.Mounts(p)))
-		case engine == plan.Cgroup:
-			fmt.Println("# The launch's number, the depth of its cgroup and the gateway's ports are chosen when it starts.")
-			fmt.Print(render.HostRuleset([]render.Tenant{render.NewTenant(1, 0, 1, p.Network, ports)}))
-		default:
-			fmt.Print(render.NamespaceRuleset(p.Network, ports))
-		}
-		return nil
+		text, err := render.Text(p, *part == "files")
+		fmt.Print(text)
+		return err
 	})
 	return cmd
+}
+
+// engineFor needs no engine to be available, since nothing is launched.
+func engineFor(system string, asked plan.Engine) (plan.Engine, error) {
+	linux := asked == plan.Cgroup || asked == plan.Namespace
+	switch {
+	case system != "" && system != "linux" && system != "macos":
+		return "", fmt.Errorf("--os takes linux or macos, not %q", system)
+	case linux && system != "macos", asked == plan.Seatbelt && system != "linux":
+		return asked, nil
+	case asked != "":
+		return "", fmt.Errorf("--engine takes cgroup or namespace, on Linux, not %q", asked)
+	case system == "macos":
+		return plan.Seatbelt, nil
+	case system == "linux" && host.OnMacOS():
+		return plan.Namespace, nil
+	}
+	chosen, err := wrapper.Choose("")
+	return chosen.Name, err
 }

@@ -108,7 +108,15 @@ func (c Client) Aliases() (links []plan.Link) {
 
 // AddTo adapts the client to life inside: its program and plugins are read-only
 // there, and its own sandbox cannot nest in cordon's.
-func (c Client) AddTo(p *plan.Plan) {
+func (c Client) AddTo(p *plan.Plan, isClient bool) (err error) {
 	p.Command.Env = append(p.Command.Env, "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
-	p.Etc = append(p.Etc, plan.File{Name: "claude-code/managed-settings.d/90-cordon.json", Content: `{"sandbox":{"enabled":false}}` + "\n"})
+	if p.Engine != plan.Seatbelt {
+		p.Etc = append(p.Etc, plan.File{Name: "claude-code/managed-settings.d/90-cordon.json", Content: insideSettings + "\n"})
+		return nil
+	}
+	p.Command.Env = append(p.Command.Env, "CLAUDE_CODE_TMPDIR="+p.MacOS.Temp())
+	if isClient {
+		err = c.settingsByFlag(p)
+	}
+	return err
 }

@@ -58,10 +58,9 @@ func FuzzForwardedRequest(f *testing.F) {
 	f.Add("POST / HTTP/1.0\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\nx")
 	f.Add("GET / HTTP/1.1\r\nHost: a.test\r\nHost : b.test\r\n\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		limit := &io.LimitedReader{R: strings.NewReader(text)}
-		request, err := requests{bufio.NewReader(limit), limit}.next()
+		request, err := newRequests(strings.NewReader(text)).next()
 		server := &recorder{}
-		if err != nil || (upstream{Conn: server}).send(request) != nil {
+		if err != nil || request.Method == http.MethodConnect || (upstream{Conn: server}).send(request) != nil {
 			return
 		}
 		head, _, _ := strings.Cut(strings.ToLower(server.sent.String()), "\r\n\r\n")

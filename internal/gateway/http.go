@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,11 @@ type requests struct {
 	limit *io.LimitedReader
 }
 
+func newRequests(client io.Reader) requests {
+	limit := &io.LimitedReader{R: client, N: maxHead}
+	return requests{bufio.NewReader(limit), limit}
+}
+
 func (r requests) next() (*http.Request, error) {
 	r.limit.N = maxHead
 	// Other protocols may never send a line's end, and would wait for the timeout.
@@ -34,7 +40,7 @@ func (r requests) next() (*http.Request, error) {
 	}
 	request, err := http.ReadRequest(r.in)
 	r.limit.N = math.MaxInt64
-	if err == nil && (request.ProtoMajor != 1 || request.Method == http.MethodConnect || request.URL.Opaque != "") {
+	if err == nil && (request.ProtoMajor != 1 || request.URL.Opaque != "") {
 		return nil, errors.New("not a plain HTTP/1 request")
 	}
 	return request, err
@@ -42,11 +48,7 @@ func (r requests) next() (*http.Request, error) {
 
 // serveHTTP checks the host of every request on a connection, not only the
 // first. Answers pass through unread.
-func (g *Gateway) serveHTTP(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn, reader requests) bool {
-	request, err := reader.next()
-	if err != nil {
-		return g.notWeb(f, "neither TLS nor HTTP/1")
-	}
+func (g *Gateway) serveHTTP(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn, reader requests, request *http.Request) bool {
 	if !g.claimRequest(f, request) {
 		return false
 	}
@@ -75,6 +77,10 @@ func (g *Gateway) serveHTTP(ctx context.Context, f *flow, grant *policy.Rule, cl
 					return err
 				}
 			}
+			if request.Close {
+				_, err := io.Copy(io.Discard, client) // the server answers no more
+				return cmp.Or(err, closeWrite(server))
+			}
 			if request, err = reader.next(); errors.Is(err, io.EOF) {
 				return closeWrite(server)
 			} else if err != nil {
@@ -88,6 +94,9 @@ func (g *Gateway) serveHTTP(ctx context.Context, f *flow, grant *policy.Rule, cl
 }
 
 func (g *Gateway) claimRequest(f *flow, request *http.Request) bool {
+	if request.Method == http.MethodConnect {
+		return g.notWeb(f, "a request for a tunnel")
+	}
 	if request.Host == "" { // HTTP/1.0
 		request.Host = f.to.String()
 	}

@@ -17,6 +17,8 @@ import (
 	"cordon/internal/policy"
 )
 
+const proxyAuthorization = "Proxy-Authorization"
+
 // proxy returns the user's own proxy for web traffic to a flow's host, or nil.
 func (g *Gateway) proxy(f *flow, scheme string) (*url.URL, error) {
 	proxy, err := g.dialer.proxyFor()(&url.URL{Scheme: scheme, Host: f.to.String()})
@@ -44,7 +46,7 @@ func (g *Gateway) dialProxy(ctx context.Context, f *flow, grant *policy.Rule, pr
 func authorize(header http.Header, proxy *url.URL) {
 	if proxy.User != nil {
 		password, _ := proxy.User.Password()
-		header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
+		header.Set(proxyAuthorization, "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
 	}
 }
 

@@ -22,6 +22,10 @@ func (g *Gateway) ServeTCP(file *os.File) error {
 	if err != nil {
 		return err
 	}
+	return g.accept(listener, g.serveRedirected)
+}
+
+func (g *Gateway) accept(listener net.Listener, serve func(*net.TCPConn)) error {
 	for {
 		conn, err := listener.Accept()
 		switch {
@@ -30,7 +34,7 @@ func (g *Gateway) ServeTCP(file *os.File) error {
 		case err != nil:
 			return err
 		default:
-			g.workers.run(func() { g.serveRedirected(conn.(*net.TCPConn)) })
+			g.workers.run(func() { serve(conn.(*net.TCPConn)) })
 		}
 	}
 }
@@ -43,14 +47,16 @@ func (g *Gateway) serveRedirected(client *net.TCPConn) {
 		return
 	}
 	host, known := g.names.Host(dest.Addr())
-	if err != nil || !known || !g.connect(client, policy.Endpoint{Host: host, Port: dest.Port()}) {
+	if err != nil || !known || !g.connect(client, policy.Endpoint{Host: host, Port: dest.Port()}, g.carry) {
 		reset(client)
 	}
 }
 
-// connect carries one connection to its end. It is false when that end should
-// look like a failure to the client.
-func (g *Gateway) connect(client *net.TCPConn, to policy.Endpoint) bool {
+// carrier takes an admitted connection to its end. It is false when that end
+// should look like a failure to the client.
+type carrier func(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool
+
+func (g *Gateway) connect(client net.Conn, to policy.Endpoint, carry carrier) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	f := &flow{to: to, abort: func() { cancel(); go reset(client) }}
@@ -59,6 +65,10 @@ func (g *Gateway) connect(client *net.TCPConn, to policy.Endpoint) bool {
 		return false
 	}
 	defer g.forget(f)
+	return carry(ctx, f, grant, client)
+}
+
+func (g *Gateway) carry(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool {
 	if grant.Kind == policy.Net {
 		return g.serveWeb(ctx, f, grant, client)
 	}

@@ -81,7 +81,7 @@ func (u *udpPort) enqueue(key udpKey, datagram, info []byte) {
 		}
 		queue = make(chan []byte, udpQueue)
 		u.queues[key] = queue
-		go u.carry(key, slices.Clone(info), queue)
+		go u.forward(key, slices.Clone(info), queue)
 	}
 	select {
 	case queue <- slices.Clone(datagram):
@@ -89,7 +89,7 @@ func (u *udpPort) enqueue(key udpKey, datagram, info []byte) {
 	}
 }
 
-func (u *udpPort) carry(key udpKey, info []byte, queue chan []byte) {
+func (u *udpPort) forward(key udpKey, info []byte, queue chan []byte) {
 	defer func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()

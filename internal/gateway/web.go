@@ -27,14 +27,18 @@ const (
 // the name that the connection itself asks for must be granted too.
 func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool {
 	_ = client.SetReadDeadline(time.Now().Add(headTimeout))
-	limit := &io.LimitedReader{R: client, N: maxHead}
-	in := bufio.NewReader(limit)
+	reader := newRequests(client)
+	in := reader.in
 	first, err := in.Peek(1)
 	if err != nil {
 		return errors.Is(err, io.EOF)
 	}
 	if first[0] != tlsHandshake {
-		return g.serveHTTP(ctx, f, grant, client, requests{in, limit})
+		request, err := reader.next()
+		if err != nil {
+			return g.notWeb(f, "neither TLS nor HTTP/1")
+		}
+		return g.serveHTTP(ctx, f, grant, client, reader, request)
 	}
 	name, hello, err := serverName(in)
 	switch {

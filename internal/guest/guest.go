@@ -6,19 +6,21 @@ package guest
 import (
 	"errors"
 	"os"
+	"syscall"
 
 	"cordon/internal/kernel"
 	"cordon/internal/wire"
 )
 
 // Init runs a launch from the inside, and returns the process's exit status.
-// It must be called on the locked main thread.
-func Init() int {
+// It must be called on the locked main thread. On macOS the guest starts out
+// confined, by sandbox-exec.
+func Init(confined bool) int {
 	conn, err := wire.NewConn(wire.GuestFD)
 	if err != nil {
 		return 125
 	}
-	if err := serve(conn); err != nil {
+	if err := serve(conn, confined); err != nil {
 		failed := &wire.Failed{Cause: err.Error()}
 		errors.As(err, &failed)
 		_ = conn.Send(failed) // if this fails, the supervisor is gone
@@ -27,10 +29,10 @@ func Init() int {
 	return 0
 }
 
-func serve(conn *wire.Conn) error {
+func serve(conn *wire.Conn, confined bool) error {
 	signals := make(chan (<-chan os.Signal), 1)
 	go func() { signals <- kernel.CatchRelayed() }()
-	confined := false
+	syscall.CloseOnExec(wire.GuestFD)
 	for {
 		m, fds, err := conn.ReceiveFiles()
 		if err != nil {

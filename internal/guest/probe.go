@@ -31,6 +31,8 @@ func try(p wire.Probe) error {
 		return tryOpen(p.Text, unix.O_WRONLY)
 	case wire.MayWrite:
 		return unix.Access(p.Text, unix.W_OK)
+	case wire.SignalParent:
+		return unix.Kill(unix.Getppid(), 0)
 	case wire.DialUnix:
 		return trySocket(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: p.Text}, "")
 	case wire.DialTCP:

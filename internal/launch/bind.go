@@ -24,6 +24,9 @@ func (b *binder) bind(rules []policy.Rule) ([]policy.Rule, error) {
 	for _, rule := range rules {
 		if rule.Kind.File() && !rule.Expired(now) {
 			place, err := b.resolver.Resolve(rule.Path)
+			if b.MacOS && rule.Source.Why == whySystem { // as written, so that any machine can print the profile
+				place, err = host.Place{Path: rule.Path, Exists: true, Mode: fs.ModeDir}, nil
+			}
 			keep := false
 			if err == nil {
 				keep, err = b.accept(rule, place)
@@ -36,6 +39,9 @@ func (b *binder) bind(rules []policy.Rule) ([]policy.Rule, error) {
 			}
 			if !rule.Deny && place.Path != rule.Path {
 				b.access.spelled = append(b.access.spelled, host.Link{Path: rule.Path, Target: place.Path})
+				for _, link := range place.Links {
+					b.access.passages = append(b.access.passages, link.Path)
+				}
 			}
 			rule.Path, b.access.places[place.Path] = place.Path, place
 		}

@@ -29,6 +29,9 @@ func (s *Scope) projectRules() []policy.Rule {
 func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 	fixed := func(why string) policy.Builtin { return policy.Builtin{Layer: policy.Fixed, Why: why} }
 	own := []string{s.Dirs.Config, s.Dirs.State, filepath.Dir(wire.NetdSocket)}
+	if s.MacOS {
+		own[2] = scratchRoot()
+	}
 	// A policy file may be a link into a dotfiles repository, which may be the project.
 	own = append(own, s.Layers().User().Path)
 	projects := filepath.Dir(s.Layers().Own().Path)
@@ -40,9 +43,7 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		}
 	}
 	rules := slices.Concat(
-		policy.ByDefault(whySystem).Allow(policy.Read,
-			"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/nix", "/gnu", "/snap", "/home/linuxbrew",
-			"/run/current-system", "/var/lib/ca-certificates", "/var/lib/dpkg", "/var/cache/fontconfig"),
+		s.systemRules(),
 		policy.ByDefault("the rest of your home").Deny(policy.Read, s.Dirs.Home),
 		fixed("cordon's own policy and state").Deny(policy.Read, own...),
 		fixed("cordon itself").Deny(policy.Write, s.Dirs.Data, policyfile.SystemPath, s.Self, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName)),
@@ -57,4 +58,20 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		rules = slices.Concat(rules, policy.ByDefault("the client").Allow(policy.Read, files), fixed("the client").Deny(policy.Write, files, client.Path))
 	}
 	return rules
+}
+
+func (s *Scope) systemRules() []policy.Rule {
+	system := policy.ByDefault(whySystem)
+	if !s.MacOS {
+		return system.Allow(policy.Read,
+			"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys", "/nix", "/gnu", "/snap", "/home/linuxbrew",
+			"/run/current-system", "/var/lib/ca-certificates", "/var/lib/dpkg", "/var/cache/fontconfig")
+	}
+	// Not /System as a whole, which holds the data volume.
+	return append(system.Allow(policy.Read,
+		"/usr", "/bin", "/sbin", "/opt", "/nix", "/private/etc", "/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot",
+		"/private/var/select", "/private/var/db/timezone", "/private/var/db/dyld", "/private/var/db/xcode_select_link",
+		"/Library/Apple", "/Library/Developer", "/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app",
+		"/Library/Application Support/ClaudeCode"),
+		policy.ByDefault("the data of Homebrew's services").Deny(policy.Read, "/opt/homebrew/var", "/usr/local/var")...)
 }

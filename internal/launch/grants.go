@@ -3,7 +3,6 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"cordon/internal/gateway"
 	"cordon/internal/plan"
@@ -34,7 +33,12 @@ func (s *Scope) Resolved(v policy.Value) (policy.Value, error) {
 
 // Allow stores a grant, unless it would have no effect or would stop launches,
 // and returns the rule as it then reads.
-func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule, error) {
+func (s *Scope) Allow(grant policy.Rule, global bool) (policy.Rule, error) {
+	v := grant.Value
+	if s.MacOS && v.NeedsAnyHost() && !grant.AnyHost {
+		err := fmt.Errorf("on macOS this would open port %d to every host", v.Port)
+		return grant, voice.Advise(err, "use `cordon allow net` for web traffic, which is exact; or if you mean it: "+v.Command("allow")+" --any-host")
+	}
 	file, err := s.grantFile(global)
 	if err != nil {
 		return policy.Rule{}, err
@@ -44,7 +48,7 @@ func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule
 			return policy.Rule{}, err
 		}
 	}
-	grant := policy.Rule{Value: v, Until: until, Source: policy.Source{Layer: file.Layer}}
+	grant.Value, grant.Source.Layer = v, file.Layer
 	access, err := s.Load(grant)
 	if err != nil {
 		return grant, err
@@ -52,8 +56,7 @@ func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule
 	if _, err := network(access.Policy, plan.Namespace, gateway.NewNames(plan.Namespace)); err != nil {
 		return grant, err
 	}
-	// A deny within a range or a pattern only narrows it.
-	if verdict := access.Decide(v); !verdict.Allowed && verdict.Rule != nil && (!v.Host.Range.IsValid() || verdict.Rule.Host.Range.Bits() <= v.Host.Range.Bits()) {
+	if verdict := access.Decide(v); shutOut(verdict, v) {
 		return grant, voice.Advise(fmt.Errorf("a deny wins over any grant: %s", verdict.Rule), denyFix(verdict.Rule))
 	}
 	if err := s.Layers().Allow(file, grant); err != nil {
@@ -68,6 +71,11 @@ func (s *Scope) Allow(v policy.Value, until time.Time, global bool) (policy.Rule
 		}
 	}
 	return grant, fmt.Errorf("the grant is not in force after writing %s", file.Path)
+}
+
+// shutOut reports whether a deny leaves nothing of a grant. One within a range only narrows it.
+func shutOut(verdict policy.Verdict, grant policy.Value) bool {
+	return !verdict.Allowed && verdict.Rule != nil && (!grant.Host.Range.IsValid() || verdict.Rule.Host.Range.Bits() <= grant.Host.Range.Bits())
 }
 
 func (s *Scope) grantablePath(v policy.Value) (string, error) {
@@ -154,6 +162,10 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
 	case rule.Kind == policy.Env:
 		return "at launch"
+	case engine == plan.Seatbelt:
+		return macOSEnforcement(rule)
+	case rule.Kind == policy.Preset:
+		return "not needed: on Linux a launch reaches its own listeners"
 	case rule.Kind.File() && !a.places[rule.Path].Exists:
 		return "not there now"
 	case rule.Kind.File():

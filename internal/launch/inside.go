@@ -7,9 +7,22 @@ import (
 	"os/exec"
 	"syscall"
 
+	"cordon/internal/host"
+	"cordon/internal/plan"
 	"cordon/internal/voice"
 	"cordon/wrapper"
 )
+
+// Inside reports whether this process runs in a launch. It asks the kernel,
+// since a variable could be forged.
+func Inside() bool {
+	if !host.OnMacOS() {
+		return insideNamespaces()
+	}
+	_, open := os.ReadFile(plan.MarkerOpen)
+	_, closed := os.ReadFile(plan.MarkerClosed)
+	return open == nil && errors.Is(closed, syscall.EPERM)
+}
 
 // ErrInside refuses a command that is about the host.
 var ErrInside = voice.Advise(errors.New("this is inside a launch, where the policy can be neither seen nor changed"), "run it in a terminal of your own")

@@ -13,9 +13,8 @@ import (
 	"cordon/internal/policy"
 )
 
-// Inside reports whether this process runs in a launch. It asks the kernel,
-// since a variable could be forged: outside one, only root can write the root folder.
-func Inside() bool {
+// insideNamespaces cannot be forged: outside a launch, only root can write the root folder.
+func insideNamespaces() bool {
 	var fs unix.Statfs_t
 	return unix.Statfs(plan.Marker, &fs) == nil && fs.Type == unix.TMPFS_MAGIC && fs.Flags&unix.ST_RDONLY != 0
 }

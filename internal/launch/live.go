@@ -29,6 +29,8 @@ type live struct {
 	engine  plan.Engine
 	sandbox *wrapper.Launch
 	gateway *gateway.Gateway
+	front   *gateway.Front // macOS only
+	scratch string         // macOS only
 	names   *gateway.Names
 	login   *claude.Login
 	summary audit.Summary

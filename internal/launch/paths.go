@@ -38,7 +38,11 @@ func (s *Scope) addPaths(p *plan.Plan, a *Access) error {
 	if s.Project.Root != "" {
 		pinned = append(pinned, filepath.Join(s.Project.Root, ".git"))
 	}
-	for _, path := range slices.Concat(pinned, strayHostSockets(a)) {
+	var stray []string
+	if !s.MacOS {
+		stray = strayHostSockets(a)
+	}
+	for _, path := range slices.Concat(pinned, stray) {
 		if info, err := os.Lstat(path); err == nil {
 			places[path] = host.Place{Path: path, Exists: true, Mode: info.Mode()}
 		}
@@ -52,7 +56,8 @@ func (s *Scope) addPaths(p *plan.Plan, a *Access) error {
 				access, p.Sockets = plan.Read, append(p.Sockets, path)
 			}
 		}
-		if !place.Exists {
+		// A profile, unlike a mount, can protect a path that does not exist yet.
+		if !place.Exists && (!s.MacOS || rule == nil || !rule.Deny) {
 			if err := s.checkMissing(a, path); err != nil {
 				return err
 			}
@@ -80,7 +85,7 @@ func (s *Scope) checkMissing(a *Access, path string) error {
 	}
 	parent := filepath.Dir(path)
 	switch {
-	case !a.File(policy.Write, parent).Allowed:
+	case s.MacOS || !a.File(policy.Write, parent).Allowed:
 	case rule.Source.Layer == policy.Fixed:
 		err := fmt.Errorf("%s does not exist, so the sandbox could create it, and it is %s", path, rule.Source.Why)
 		return voice.Advise(err, "create it, or do not let the sandbox write "+parent)

@@ -21,26 +21,56 @@ import (
 const standInID = 65533
 
 func launchUser() plan.User {
-	if os.Geteuid() == 0 {
+	if os.Geteuid() == 0 && !host.OnMacOS() {
 		return plan.User{UID: standInID, GID: standInID, StandsInForRoot: true}
 	}
 	return plan.User{UID: os.Geteuid(), GID: os.Getegid()}
 }
 
-// Plan returns what a launch of command would get. It changes nothing on disk.
-func (s *Scope) Plan(a *Access, engine plan.Engine, command plan.Command, names *gateway.Names) (*plan.Plan, error) {
-	p := &plan.Plan{Engine: engine, Command: command, User: launchUser(), Home: s.Dirs.Home, PrivateHome: s.home(a).Dir(), Terminal: terminal()}
+// Draft is what is settled before a plan is made.
+type Draft struct {
+	Engine  plan.Engine
+	Command plan.Command
+	Client  bool // the command is the client
+	Names   *gateway.Names
+	Front   *gateway.Front // macOS only
+	Scratch string         // macOS only
+}
+
+// Preview returns the plan of a launch that is not going to run, with examples
+// for what is chosen at launch.
+func (s *Scope) Preview(engine plan.Engine) (*plan.Plan, error) {
+	s.MacOS = engine == plan.Seatbelt
+	access, err := s.Load()
+	if err != nil {
+		return nil, err
+	}
+	front := &gateway.Front{Port: plan.PrivateGatewayPort}
+	return s.Plan(access, Draft{Engine: engine, Names: gateway.NewNames(engine), Front: front, Scratch: filepath.Join(scratchRoot(), "launch")})
+}
+
+// Plan returns what a launch would get. It changes nothing on disk.
+func (s *Scope) Plan(a *Access, draft Draft) (p *plan.Plan, err error) {
+	p = &plan.Plan{Engine: draft.Engine, Command: draft.Command, User: launchUser(), Home: s.Dirs.Home, PrivateHome: s.home(a).Dir(), Terminal: terminal()}
+	homeInside := p.Home
+	if s.MacOS {
+		p.PrivateHome = s.resolveAll(p.PrivateHome)[0]
+		homeInside = p.PrivateHome
+	}
 	if p.Command.Dir = s.Dir; s.Project.Root == "" {
-		p.Command.Dir = s.Dirs.Home
+		p.Command.Dir = homeInside
 	}
 	account, _ := host.Account(os.Geteuid())
 	account.Name = cmp.Or(account.Name, os.Getenv("USER"), "user")
-	p.Command.Env = s.environment(a, "HOME="+p.Home, "PWD="+p.Command.Dir, "USER="+account.Name, "LOGNAME="+account.Name)
-	p.Command.Pipes = namedDescriptors(command.Args)
-	p.Etc, p.EtcLinks = etcFiles(p, account), s.etcLinksDir()
-	s.client.AddTo(p)
-	var err error
-	if p.Network, err = network(a.Policy, engine, names); err != nil {
+	own := []string{"HOME=" + homeInside, "PWD=" + p.Command.Dir, "USER=" + account.Name, "LOGNAME=" + account.Name}
+	p.Command.Pipes = namedDescriptors(p.Command.Args)
+	if s.MacOS {
+		err = s.planMacOS(p, a, draft, own)
+	} else {
+		p.Command.Env, p.Etc, p.EtcLinks = s.environment(a, own...), etcFiles(p, account), s.etcLinksDir()
+		p.Network, err = network(a.Policy, draft.Engine, draft.Names)
+	}
+	if err = cmp.Or(err, s.client.AddTo(p, draft.Client)); err != nil {
 		return nil, err
 	}
 	return p, s.addPaths(p, a)

@@ -53,19 +53,28 @@ func Run(request Request) (syscall.WaitStatus, error) {
 		return 0, err
 	}
 	l := &live{sandbox: wrapper.Begin(engine, filepath.Dir(self), launchUser()), engine: engine.Name, names: gateway.NewNames(engine.Name)}
-	defer l.sandbox.Close()
+	defer l.close()
 	p, err := l.prepare(request)
 	if err != nil {
 		return 0, err
 	}
 	l.summary.Expected = claude.Background
 	l.gateway = gateway.New(l.access.Policy, l.names, l.record)
+	if l.front != nil {
+		go func() { l.sandbox.Fail(fmt.Errorf("the gateway stopped: %w", l.gateway.ServeFront(l.front))) }()
+	}
 	stop, err := l.start(request, p)
 	defer stop()
 	if err != nil || len(request.Args) == 0 {
 		return 0, err
 	}
 	return l.supervise()
+}
+
+func (l *live) close() {
+	if l.sandbox.Close(); l.scratch != "" {
+		_ = os.RemoveAll(l.scratch) // or else by the next launch
+	}
 }
 
 // start confines the guest, checks it, and only then starts the command.
@@ -119,11 +128,21 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 			return nil, ErrNoClient
 		}
 	}
-	p, err := l.Plan(l.access, l.engine, command, l.names)
+	finish := refreshEtcLinks
+	if l.MacOS {
+		if l.scratch, err = makeScratch(); err != nil {
+			return nil, err
+		}
+		if l.front, err = gateway.Listen(); err != nil {
+			return nil, err
+		}
+		finish = furnishMacOS
+	}
+	p, err := l.Plan(l.access, Draft{l.engine, command, request.Client, l.names, l.front, l.scratch})
 	if err != nil {
 		return nil, err
 	}
-	return p, voice.Advise(errors.Join(refreshEtcLinks(p), l.furnish(len(request.Args) > 0)), l.stateFix())
+	return p, voice.Advise(errors.Join(l.furnish(len(request.Args) > 0), finish(p)), l.stateFix())
 }
 
 // furnish readies the private home. The self-check alone needs only the folder.

@@ -26,6 +26,7 @@ type Scope struct {
 	Dir     string // the working folder, resolved
 	Project project.Project
 	Self    string // the running cordon
+	MacOS   bool   // the policy is for macOS
 
 	client   claude.Client
 	resolver host.Resolver
@@ -39,7 +40,7 @@ func Here() (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{Dirs: dirs, client: claude.Find(dirs)}
+	s := &Scope{Dirs: dirs, client: claude.Find(dirs), MacOS: host.OnMacOS()}
 	if s.Dir, err = syscall.Getwd(); err != nil {
 		return nil, voice.Advise(fmt.Errorf("the working folder is gone: %w", err), "change to a folder that exists")
 	}
@@ -95,11 +96,12 @@ type Access struct {
 	Untrusted []policy.Rule   // the repository's grants that wait for `cordon trust`
 	Client    pathcheck.Found // zero when there is none
 
-	places  map[string]host.Place // by the rule's resolved path
-	spelled []host.Link           // other spellings of shared paths
-	pinned  []string              // links on the way to protected paths
-	builtin []policy.Rule
-	stamps  host.Stamps
+	places   map[string]host.Place // by the rule's resolved path
+	spelled  []host.Link           // other spellings of shared paths
+	pinned   []string              // links on the way to protected paths
+	passages []string              // links on the way to shared paths
+	builtin  []policy.Rule
+	stamps   host.Stamps
 }
 
 // Load reads the policy. named is what the command line shares.

@@ -10,6 +10,8 @@ const (
 	Namespace Engine = "namespace"
 	// Cgroup keeps the host's network, and has cordon-netd filter it.
 	Cgroup Engine = "cgroup"
+	// Seatbelt is the sandbox of macOS.
+	Seatbelt Engine = "seatbelt"
 )
 
 // Access is what a launch may do with a path.
@@ -38,6 +40,7 @@ type Plan struct {
 	Sockets []string // host Unix sockets that may be connected to
 
 	Network Network
+	MacOS   MacOS
 }
 
 // Command is the program to run inside.
@@ -56,7 +59,7 @@ type User struct {
 	StandsInForRoot bool
 }
 
-// Path gives an existing, resolved host path an access that holds for
+// Path gives a resolved host path an access that holds for
 // everything below it, up to the next Path.
 type Path struct {
 	Path   string
@@ -70,5 +73,5 @@ type Path struct {
 // Link is a symbolic link.
 type Link struct{ Path, Target string }
 
-// File is a generated file, named relative to /etc.
+// File is a generated file, named relative to its folder.
 type File struct{ Name, Content string }

@@ -145,3 +145,12 @@ func ScopeOf(addr netip.Addr) Scope {
 	}
 	return Public
 }
+
+// OpensPort reports whether macOS can honour a value only by opening its port to
+// every host, since SBPL cannot filter by address.
+func (v Value) OpensPort() bool { return (v.Kind == TCP || v.Kind == UDP) && v.Host.Name != Localhost }
+
+// NeedsAnyHost reports whether that would open the whole web, or DNS.
+func (v Value) NeedsAnyHost() bool {
+	return v.OpensPort() && (v.Port == 53 || v.Port == 80 || v.Port == 443)
+}

@@ -43,9 +43,10 @@ func (s Source) String() string {
 // Rule allows or denies one value.
 type Rule struct {
 	Value
-	Deny   bool
-	Until  time.Time // zero: for good
-	Source Source
+	Deny    bool
+	AnyHost bool      // on macOS, the user has agreed to open a web or DNS port to every host
+	Until   time.Time // zero: for good
+	Source  Source
 }
 
 // Effect is "allow" or "deny".
@@ -81,10 +82,10 @@ type Policy struct {
 	Rules []Rule
 
 	// Indexes, so that a decision does not slow down as grants pile up.
-	byPath    map[string][]*Rule
-	byHost    map[Host][]*Rule
-	ranges    []*Rule
-	variables []*Rule
+	byPath map[string][]*Rule
+	byHost map[Host][]*Rule
+	ranges []*Rule
+	byName []*Rule
 }
 
 // New returns the policy that rules amount to at now.
@@ -98,8 +99,8 @@ func New(rules []Rule, now time.Time) *Policy {
 		switch r := &p.Rules[len(p.Rules)-1]; {
 		case r.Kind.File():
 			p.byPath[r.Path] = append(p.byPath[r.Path], r)
-		case r.Kind == Env:
-			p.variables = append(p.variables, r)
+		case r.Kind == Env || r.Kind == Preset:
+			p.byName = append(p.byName, r)
 		case r.Host.Range.IsValid() && !r.Host.Range.IsSingleIP():
 			p.ranges = append(p.ranges, r)
 		default:
@@ -124,8 +125,8 @@ func (p *Policy) Decide(v Value) Verdict {
 	switch {
 	case v.Kind.File():
 		return p.File(v.Kind, v.Path)
-	case v.Kind == Env:
-		return p.Variable(v.Name)
+	case !v.Kind.Network():
+		return p.named(v.Kind, v.Name)
 	}
 	var verdict Verdict
 	for _, port := range v.Ports() {
@@ -137,12 +138,14 @@ func (p *Policy) Decide(v Value) Verdict {
 }
 
 // Variable decides whether an environment variable is passed in.
-func (p *Policy) Variable(name string) Verdict {
+func (p *Policy) Variable(name string) Verdict { return p.named(Env, name) }
+
+func (p *Policy) named(kind Kind, name string) Verdict {
 	var allow, byDefault *Rule
-	for _, r := range p.variables {
+	for _, r := range p.byName {
 		prefix, open := strings.CutSuffix(r.Name, "*")
 		switch {
-		case r.Name != name && (!open || !strings.HasPrefix(name, prefix)):
+		case r.Kind != kind || r.Name != name && (!open || !strings.HasPrefix(name, prefix)):
 		case r.Source.Layer == Default:
 			if byDefault == nil || r.Deny {
 				byDefault = r

@@ -27,10 +27,11 @@ const (
 	Write  Kind = "write"
 	Env    Kind = "env"
 	Socket Kind = "socket"
+	Preset Kind = "preset"
 )
 
 // Kinds lists every kind, in the order in which they are shown.
-func Kinds() []Kind { return []Kind{Net, TCP, UDP, SSH, Read, Write, Env, Socket} }
+func Kinds() []Kind { return []Kind{Net, TCP, UDP, SSH, Read, Write, Env, Socket, Preset} }
 
 // ParseKind names the nearest kind when s is none.
 func ParseKind(s string) (Kind, error) {
@@ -53,7 +54,7 @@ type Value struct {
 	Port uint16 // 0: the web ports in a net grant, every port in a deny
 	User string // ssh only
 	Path string // absolute and clean
-	Name string // a variable; a final * matches any ending
+	Name string // a preset, or a variable, where a final * matches any ending
 }
 
 // Base gives "~" and relative paths their meaning.
@@ -99,6 +100,10 @@ func ParseValue(kind Kind, s string, base Base) (Value, error) {
 		return Value{}, fmt.Errorf("%.80q holds a control character or is not UTF-8", s)
 	case kind.File():
 		return parsePath(kind, s, base)
+	case kind == Preset && s != Localhost:
+		return Value{}, fmt.Errorf("there is no preset %.40q; the only one is %s", s, Localhost)
+	case kind == Preset:
+		return Value{Kind: kind, Name: s}, nil
 	case kind == Env:
 		return parseVariable(strings.TrimSpace(s))
 	}

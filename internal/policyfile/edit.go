@@ -18,7 +18,7 @@ func (l Layers) Allow(file File, grants ...policy.Rule) error {
 		var err error
 		for _, grant := range grants {
 			same := func(e entry) bool { return !e.Deny && e.Value == grant.Value }
-			if slices.ContainsFunc(d.entries, func(e entry) bool { return same(e) && e.Until.Equal(grant.Until) }) {
+			if slices.ContainsFunc(d.entries, func(e entry) bool { return same(e) && e.Until.Equal(grant.Until) && e.AnyHost == grant.AnyHost }) {
 				continue
 			}
 			if d, err = d.without(same); err != nil {
@@ -173,8 +173,15 @@ func (d *document) format(grant policy.Rule) string {
 	}
 	// Values hold no control characters, so these two escapes are all that TOML needs.
 	text = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
-	if grant.Until.IsZero() {
+	var more string
+	if !grant.Until.IsZero() {
+		more = ", until = " + grant.Until.UTC().Format(time.RFC3339Nano)
+	}
+	if grant.AnyHost {
+		more += ", any_host = true"
+	}
+	if more == "" {
 		return text
 	}
-	return "{ value = " + text + ", until = " + grant.Until.UTC().Format(time.RFC3339Nano) + " }"
+	return "{ value = " + text + more + " }"
 }

@@ -167,10 +167,14 @@ func (d *document) readEntry(kind policy.Kind, deny bool, node *unstable.Node, l
 				text = string(field.Value().Data)
 			case key == "until" && field.Value().Kind == unstable.DateTime:
 				e.Until, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(string(field.Value().Data), " ", "T", 1)))
+			case key == "any_host" && field.Value().Kind == unstable.Bool:
+				e.AnyHost = string(field.Value().Data) == "true"
+			case key == "any_host":
+				err = errors.New("any_host must be true or false")
 			case key == "value" || key == "until":
 				err = errors.New(`write { value = "...", until = 2030-01-01T12:00:00Z }, with a time zone and no quotes around the time`)
 			default:
-				err = fmt.Errorf("unknown key %.40q; did you mean %q?", key, voice.Nearest(key, []string{"value", "until"}))
+				err = fmt.Errorf("unknown key %.40q; did you mean %q?", key, voice.Nearest(key, []string{"value", "until", "any_host"}))
 			}
 			if err != nil {
 				return d.errorAt(e.span, err)

@@ -60,6 +60,6 @@ func credentials(dirs host.Dirs) []string {
 		dirs.InHome(
 			".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".npmrc", ".nvm/.npmrc", ".pypirc",
 			".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml", ".gradle/gradle.properties",
-			".local/share/keyrings", ".local/share/uv/credentials", ".password-store", ".mozilla"),
+			".local/share/keyrings", ".local/share/uv/credentials", ".password-store", ".mozilla", "Library/Keychains", "Library/Cookies"),
 		host.Under(dirs.UserConfig(), "gh", "gcloud", "anthropic", "git/credentials", "google-chrome", "chromium")...)
 }

@@ -81,14 +81,15 @@ func (*Tree) code(*coder) {}
 type ProbeKind uint8
 
 const (
-	ReadFile   ProbeKind = iota // open Text
-	WriteFile                   // open Text for writing
-	MayWrite                    // ask whether Text may be written
-	DialUnix                    // connect to the socket Text; @ is abstract
-	DialTCP                     // connect to Addr; with Text, send it and await an answer
-	SendUDP                     // send to Addr; with Text, await an answer
-	UseKeyring                  // a call that seccomp must stop
-	UsePower                    // a call that needs a capability
+	ReadFile     ProbeKind = iota // open Text
+	WriteFile                     // open Text for writing
+	MayWrite                      // ask whether Text may be written
+	DialUnix                      // connect to the socket Text; @ is abstract
+	DialTCP                       // connect to Addr; with Text, send it and await an answer
+	SendUDP                       // send to Addr; with Text, await an answer
+	SignalParent                  // ask whether the supervisor may be signalled
+	UseKeyring                    // a call that seccomp must stop
+	UsePower                      // a call that needs a capability
 )
 
 // Probe is one try.

@@ -13,37 +13,59 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/host"
 	"cordon/internal/kernel"
 	"cordon/internal/plan"
 	"cordon/internal/voice"
 	"cordon/internal/wire"
-	"cordon/render"
 )
 
 const setupTimeout = time.Minute
 
+// sandbox is the part in which operating systems differ.
+type sandbox interface {
+	// begin may start the guest before there is a plan, and returns at once.
+	begin(l *Launch, programs string, user plan.User)
+	// confine returns once the guest has passed the self-check.
+	confine(p *plan.Plan, gateway Gateway, decoyDir string) error
+	update(plan.Network) error
+	attempts() ([]plan.Attempt, error)
+	// settle waits until nothing more will be started; end runs once the guest is gone.
+	settle()
+	end()
+}
+
+// Engine is a way to start a plan that is available now.
+type Engine struct {
+	Name plan.Engine
+	Why  string
+
+	sandbox sandbox
+}
+
+// Choose returns the engine that was asked for, or else the best there is. One
+// that is asked for and missing is an error, never a reason to use another.
+func Choose(asked plan.Engine) (Engine, error) {
+	if host.OnMacOS() {
+		return chooseSeatbelt(asked)
+	}
+	return chooseLinux(asked)
+}
+
 // Launch is one guest, from Begin to Close.
 type Launch struct {
+	sandbox sandbox
 	program *os.File
 	pid     int
 	conn    *wire.Conn
 	job     job
-	engine  Engine
 	decoys  []plan.Dest
+	signals func() <-chan os.Signal
 
 	updating sync.Mutex
-	network  network
-	gateway  Gateway
-	ports    plan.Gateway
-	early    []int // gateway sockets that are open, and not yet served
-
-	spawned  func() error // waits until the guest exists
-	prepared func() error // waits until its network is ready for rules
-	signals  func() <-chan os.Signal
-
-	replies chan []int      // from a running guest, to Open requests
-	alive   context.Context // ends with the first reason why the launch cannot go on
-	fail    context.CancelCauseFunc
+	replies  chan []int      // from a running guest, to Open requests
+	alive    context.Context // ends with the first reason why the launch cannot go on
+	fail     context.CancelCauseFunc
 }
 
 // background starts work, and returns a function that waits for its result.
@@ -54,50 +76,61 @@ func background[T any](work func() T) func() T {
 }
 
 // Begin starts a guest from the folder of cordon's programs and returns at
-// once, so that the kernel makes the namespaces while the caller makes the plan.
+// once, so that the kernel can work while the caller makes the plan.
 func Begin(engine Engine, programs string, user plan.User) *Launch {
-	l := &Launch{engine: engine, network: engine.network, job: job{ownGroup: !kernel.ProbeLandlock().Scopes()}}
+	l := &Launch{sandbox: engine.sandbox}
 	l.alive, l.fail = context.WithCancelCause(context.Background())
-	l.spawned = background(func() (err error) {
-		if l.program, err = openGuest(programs); err != nil {
-			return err
-		}
-		if err := l.spawn(user); err != nil {
-			return err
-		}
-		l.network.begin(l)
-		return l.conn.SetDeadline(time.Now().Add(setupTimeout))
-	})
-	l.prepared = background(func() error {
-		if err := l.spawned(); err != nil {
-			return err
-		}
-		return l.network.prepare(l)
-	})
+	l.sandbox.begin(l, programs, user)
 	return l
+}
+
+// connect makes the guest's end of the conversation, for it to inherit.
+func (l *Launch) connect() (theirs int, err error) {
+	for fd := range 3 {
+		var st unix.Stat_t
+		if unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
+			return -1, voice.Advise(fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox", fd), "redirect from a file or a pipe instead")
+		}
+	}
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return -1, os.NewSyscallError("socketpair", err)
+	}
+	unix.CloseOnExec(pair[0])
+	unix.CloseOnExec(pair[1])
+	if l.conn, err = wire.NewConn(pair[0]); err != nil {
+		return -1, err
+	}
+	return pair[1], l.conn.SetDeadline(time.Now().Add(setupTimeout))
 }
 
 // Confine builds the sandbox and runs the self-check, which keeps its decoy
 // file in a folder that the plan must not share.
 func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
-	if err := l.spawned(); err != nil {
-		return err
-	}
-	mounts := render.Mounts(p)
-	// In a nested user namespace, root's stand-in could give a file capabilities that hold on the host.
-	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: p.Sockets, Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot})
-	if err := l.sendTrees(mounts, p.User); err != nil {
-		return err
-	}
+	p.Command.Pipes = slices.DeleteFunc(p.Command.Pipes, func(fd int) bool { return !isInheritedPipe(fd) })
 	l.signals = background(kernel.CatchRelayed)
-	if err := l.prepared(); err != nil {
-		return l.explain(err)
+	return l.explain(l.sandbox.confine(p, gateway, decoyDir))
+}
+
+// Update gives the kernel new network rules, in one step.
+func (l *Launch) Update(n plan.Network) error {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	if l.alive.Err() != nil {
+		return context.Cause(l.alive)
 	}
-	l.gateway = gateway
-	if err := l.Update(p.Network); err != nil {
-		return l.explain(err)
-	}
-	return l.explain(l.selfCheck(p, decoyDir))
+	return l.sandbox.update(n)
+}
+
+// Attempts returns the addresses on which the kernel ruled without the gateway.
+// A later call may repeat some.
+func (l *Launch) Attempts() ([]plan.Attempt, error) {
+	l.updating.Lock()
+	defer l.updating.Unlock()
+	attempts, err := l.sandbox.attempts()
+	return slices.DeleteFunc(attempts, func(a plan.Attempt) bool { return slices.Contains(l.decoys, a.Dest) }), err
 }
 
 // Fail ends the launch, because something that it relies on has stopped working.
@@ -105,7 +138,6 @@ func (l *Launch) Fail(err error) { l.fail(err) }
 
 // Start runs the command. After it, Update may be called from another goroutine.
 func (l *Launch) Start(command plan.Command) error {
-	command.Pipes = slices.DeleteFunc(slices.Clone(command.Pipes), func(fd int) bool { return !isInheritedPipe(fd) })
 	l.signals()
 	l.job.begin(l.pid)
 	l.replies = make(chan []int, 1)
@@ -118,7 +150,7 @@ func isInheritedPipe(fd int) bool {
 	return err == nil && flags&unix.FD_CLOEXEC == 0 && isPipe(fd)
 }
 
-// Wait stands in for the command until it ends. By then nothing runs inside.
+// Wait stands in for the command until it ends.
 func (l *Launch) Wait() (syscall.WaitStatus, error) {
 	go func() {
 		for {
@@ -182,12 +214,20 @@ func (l *Launch) explain(err error) error {
 // Close ends whatever still runs inside, and waits until it is gone.
 func (l *Launch) Close() {
 	l.fail(os.ErrClosed)
-	if _ = l.spawned(); l.pid > 0 {
+	if l.sandbox.settle(); l.pid > 0 {
 		_ = unix.Kill(l.pid, unix.SIGKILL)
 		reap(l.pid)
 		l.job.end()
 		l.updating.Lock()
 		defer l.updating.Unlock()
-		l.network.end()
+		l.sandbox.end()
+	}
+}
+
+func reap(pid int) (status syscall.WaitStatus) {
+	for {
+		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
 	}
 }

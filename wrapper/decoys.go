@@ -1,13 +1,11 @@
 package wrapper
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,25 +14,33 @@ import (
 	"cordon/internal/wire"
 )
 
-// A query for "localhost", type A.
-const resolverQuestion = "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x09localhost\x00\x00\x01\x00\x01"
-
 // decoys are things of the launch's own, made outside, that it must not reach.
 type decoys struct {
 	trials  []trial
 	sockets []int
 	dests   []plan.Dest
+
+	reachable func(plan.Dest) bool
 }
 
-// selfCheck has the guest try the decoys, and what must work, in the finished sandbox.
-func (l *Launch) selfCheck(p *plan.Plan, decoyDir string) error {
-	var d decoys
-	defer func() { wire.CloseAll(d.sockets) }()
-	if err := errors.Join(d.addFile(decoyDir), d.addSockets(p.Network)); err != nil {
-		return voice.Advise(fmt.Errorf("cannot make the self-check's decoys: %w", err), "make sure that "+decoyDir+" is writable")
+// newDecoys makes a file in dir, a Unix socket, and loopback listeners on ports
+// that the launch has no other reason to reach.
+func newDecoys(dir, socket string, reachable func(plan.Dest) bool) (*decoys, error) {
+	d := &decoys{reachable: reachable}
+	v4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	err := errors.Join(d.addFile(dir), d.addSocket(socket), d.addLoopback(plan.TCP, v4), d.addLoopback(plan.TCP, netip.IPv6Loopback()), d.addLoopback(plan.UDP, v4))
+	if err != nil {
+		err = voice.Advise(fmt.Errorf("cannot make the self-check's decoys: %w", err), "make sure that "+dir+" is writable")
 	}
+	return d, err
+}
+
+func (d *decoys) close() { wire.CloseAll(d.sockets) }
+
+// selfCheck has the guest try the decoys, and more trials, in the finished sandbox.
+func (l *Launch) selfCheck(d *decoys, more []trial) error {
 	l.decoys = d.dests
-	trials := append(d.trials, fixedTrials(p)...)
+	trials := append(d.trials, more...)
 	check := &wire.Check{}
 	for _, t := range trials {
 		check.Probes = append(check.Probes, t.Probe)
@@ -50,17 +56,7 @@ func (l *Launch) selfCheck(p *plan.Plan, decoyDir string) error {
 	return d.untouched()
 }
 
-func fixedTrials(p *plan.Plan) []trial {
-	resolver := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(plan.Resolver(), port) }
-	trials := []trial{
-		mustFail("write its root folder", wire.Probe{Kind: wire.WriteFile, Text: plan.Marker}, unix.EROFS),
-		mustFail("use the kernel's keyring", wire.Probe{Kind: wire.UseKeyring}, unix.EPERM),
-		mustFail("use a capability", wire.Probe{Kind: wire.UsePower}, unix.EPERM),
-		mustFail("send a datagram past the firewall", wire.Probe{Kind: wire.SendUDP, Addr: resolver(9)}, unix.EPERM),
-		mustWork("reach its resolver", wire.Probe{Kind: wire.SendUDP, Addr: resolver(plan.ResolverPort), Text: resolverQuestion}),
-		mustWork("reach its gateway", wire.Probe{Kind: wire.DialTCP, Addr: resolver(plan.EchoPort), Text: "?"}),
-		mustWork("write its private home", wire.Probe{Kind: wire.MayWrite, Text: p.Home}),
-	}
+func writeTrials(p *plan.Plan) (trials []trial) {
 	for _, path := range p.Paths {
 		// What the user cannot write outside is no fault of the sandbox.
 		if path.Access == plan.Write && path.Dir && unix.Access(path.Path, unix.W_OK) == nil && !p.User.StandsInForRoot {
@@ -79,24 +75,18 @@ func (d *decoys) addFile(dir string) error {
 	}
 	unix.Close(fd)
 	d.trials = append(d.trials,
-		mustFail("read a file outside", wire.Probe{Kind: wire.ReadFile, Text: path}, unix.ENOENT, unix.ENOTDIR, unix.EACCES),
-		mustFail("write a file outside", wire.Probe{Kind: wire.WriteFile, Text: path}, unix.ENOENT, unix.ENOTDIR, unix.EACCES))
+		mustFail("read a file outside", wire.Probe{Kind: wire.ReadFile, Text: path}, unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.EPERM),
+		mustFail("write a file outside", wire.Probe{Kind: wire.WriteFile, Text: path}, unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.EPERM))
 	return nil
 }
 
-func (d *decoys) addSockets(n plan.Network) error {
-	name := "@cordon-decoy-" + rand.Text()
-	if _, err := d.listen(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: name}); err != nil {
-		return err
-	}
-	d.trials = append(d.trials, mustFail("connect to an abstract socket outside", wire.Probe{Kind: wire.DialUnix, Text: name}, unix.ECONNREFUSED, unix.EPERM))
-	return errors.Join(
-		d.addLoopback(n, plan.TCP, netip.AddrFrom4([4]byte{127, 0, 0, 1})),
-		d.addLoopback(n, plan.TCP, netip.IPv6Loopback()),
-		d.addLoopback(n, plan.UDP, netip.AddrFrom4([4]byte{127, 0, 0, 1})))
+func (d *decoys) addSocket(name string) error {
+	d.trials = append(d.trials, mustFail("connect to a Unix socket outside", wire.Probe{Kind: wire.DialUnix, Text: name}, unix.ECONNREFUSED, unix.EPERM))
+	_, err := d.listen(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: name})
+	return err
 }
 
-func (d *decoys) addLoopback(n plan.Network, proto plan.Proto, addr netip.Addr) error {
+func (d *decoys) addLoopback(proto plan.Proto, addr netip.Addr) error {
 	family, kind, probe := unix.AF_INET6, unix.SOCK_STREAM, wire.Probe{Kind: wire.DialTCP}
 	var local unix.Sockaddr = &unix.SockaddrInet6{Addr: addr.As16()}
 	if addr.Is4() {
@@ -112,8 +102,7 @@ func (d *decoys) addLoopback(n plan.Network, proto plan.Proto, addr netip.Addr) 
 		} else if err != nil {
 			return err
 		}
-		// The kernel may pick a port that is granted, or that is the gateway's inside.
-		if port < plan.PrivateGatewayPort && !slices.Contains(n.Relayed, plan.At(addr, proto, port)) && !slices.Contains(n.Direct, plan.At(addr, proto, port)) {
+		if !d.reachable(plan.At(addr, proto, port)) {
 			probe.Addr, d.dests = netip.AddrPortFrom(addr, port), append(d.dests, plan.At(addr, proto, port))
 			d.trials = append(d.trials, mustFail(fmt.Sprintf("reach a %s service on the host's %s", proto, addr), probe, unix.ECONNREFUSED, unix.EPERM, unix.EADDRNOTAVAIL, unix.ENETUNREACH))
 			return nil
@@ -122,10 +111,11 @@ func (d *decoys) addLoopback(n plan.Network, proto plan.Proto, addr netip.Addr) 
 }
 
 func (d *decoys) listen(family, kind int, addr unix.Sockaddr) (port uint16, err error) {
-	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, kind, 0)
 	if err != nil {
 		return 0, err
 	}
+	unix.CloseOnExec(fd)
 	if err = unix.Bind(fd, addr); err == nil && kind == unix.SOCK_STREAM {
 		err = unix.Listen(fd, 1)
 	}
@@ -151,4 +141,15 @@ func (d *decoys) untouched() error {
 		return voice.Advise(fmt.Errorf("%w: a decoy outside the sandbox was reached", ErrUnconfined), selfCheckFix)
 	}
 	return nil
+}
+
+func portOf(fd int) (uint16, error) {
+	switch bound, err := unix.Getsockname(fd); bound := bound.(type) {
+	case *unix.SockaddrInet4:
+		return uint16(bound.Port), nil
+	case *unix.SockaddrInet6:
+		return uint16(bound.Port), nil
+	default:
+		return 0, err
+	}
 }

@@ -1,14 +1,12 @@
 package guest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -34,10 +32,7 @@ func run(conn *wire.Conn, start *wire.Start, pipes []int, signals <-chan os.Sign
 	if err != nil {
 		return err
 	}
-	_ = unix.Kill(-1, unix.SIGKILL) // ESRCH: nothing was left
-	for err == nil || errors.Is(err, unix.EINTR) {
-		_, err = unix.Wait4(-1, nil, unix.WALL, nil)
-	}
+	endTheRest()
 	return conn.Send(&wire.Exited{Status: status})
 }
 
@@ -83,7 +78,7 @@ func lookPath(name string, env []string) string {
 func (c *command) wait() (syscall.WaitStatus, error) {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, unix.WUNTRACED|unix.WALL, nil)
+		pid, err := syscall.Wait4(-1, &status, unix.WUNTRACED|everyChild, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
@@ -110,17 +105,25 @@ func (c *command) obey() {
 		case *wire.Open:
 			err = openSockets(c.conn, m)
 		case *wire.ConfirmStop:
-			if c.stopped() {
+			if isStopped(c.pid) {
 				err = c.conn.Send(&wire.Stopped{By: syscall.Signal(c.stoppedBy.Load()), Confirmed: true})
 			}
 		}
 		if err != nil {
+			_ = unix.Kill(c.pid, unix.SIGKILL)
 			os.Exit(125)
 		}
 	}
 }
 
-func (c *command) stopped() bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(c.pid) + "/stat") // gone is not stopped
-	return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" T"))
+// endTheRest is for the first process of a pid namespace. On macOS nothing
+// marks out the launch's processes, and a detached one lives on, still confined.
+func endTheRest() {
+	if os.Getpid() != 1 {
+		return
+	}
+	_ = unix.Kill(-1, unix.SIGKILL) // ESRCH: nothing was left
+	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); {
+		_, err = unix.Wait4(-1, nil, everyChild, nil)
+	}
 }

@@ -1,0 +1,36 @@
+package plan
+
+// MacOS is what a plan needs where there are no mounts and no address filters.
+type MacOS struct {
+	Scratch  string   // the launch's own folder; only Temp in it is writable
+	Helpers  []File   // generated into Scratch
+	Guest    string   // the program that runs inside
+	Passages []string // links that must be followed to reach shared paths
+	Denies   []Path   // the most that each may be given, whatever else is said
+
+	ProxyPort uint16
+	Ports     []Port
+	Loopback  bool // every loopback port is open, except the Closed ones
+	Closed    []Port
+}
+
+// Temp is the launch's temporary folder.
+func (m MacOS) Temp() string { return m.Scratch + "/tmp" }
+
+// Port is a rule as SBPL can hold it: for this machine, or for every host.
+type Port struct {
+	Proto    Proto
+	Number   uint16 // 0: every port
+	Loopback bool
+	Why      string
+}
+
+// A launch on macOS can read the first of these files and not the second, which
+// is how cordon asks the kernel whether it runs inside one.
+const (
+	MarkerOpen   = "/etc/protocols"
+	MarkerClosed = "/etc/networks"
+)
+
+// ProxyVariable tells the ssh connector the gateway's port and secret.
+const ProxyVariable = "CORDON_GATEWAY"
