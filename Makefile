@@ -2,6 +2,7 @@ export CGO_ENABLED := 0
 
 BIN ?= bin
 PROGRAMS ?= ./cmd/...
+LDFLAGS :=
 # What the tests and the benchmark need and users do not.
 TOOLS := $(CURDIR)/.tools
 CLIENT := @anthropic-ai/claude-code@2.1.358
@@ -12,7 +13,7 @@ GOLANGCI := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 .PHONY: build install uninstall test lint bench tools
 
 build:
-	go build -trimpath -ldflags='-s -w' -o $(BIN)/ $(PROGRAMS)
+	go build -trimpath -ldflags='-s -w $(LDFLAGS)' -o $(BIN)/ $(PROGRAMS)
 
 install: build
 	$(BIN)/cordon install --yes

@@ -47,6 +47,7 @@ func systemRules(p *plan.Plan) []sbpl.Rule {
 		sbpl.Deny(sbpl.Default).Always(),
 		sbpl.Deny(sbpl.ProcessInfo, "nvram*", "iokit-get-properties", sbpl.FileMapExecutable, sbpl.FileLink, sbpl.FileClone).Always().
 			Comment("macOS leaves these open unless they are named."),
+		sbpl.Deny("file-write-setugid").Always(),
 		sbpl.Allow(sbpl.ProcessFork).Always(),
 		sbpl.Allow(sbpl.Signal, sbpl.ProcessInfo).Where(own).Comment("Only the launch's own processes."),
 		sbpl.Allow(sbpl.SysctlRead).Where(

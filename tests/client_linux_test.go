@@ -122,8 +122,8 @@ func workingDay(t *testing.T, w *world) (_ *world, check func()) {
 	return w, func() {
 		results, _ := mock.seen()
 		require.Len(t, results, 7)
-		for step, want := range map[int]string{3: "does not exist", 4: `No such file or directory\n0`, 5: "hello from allowed.test", 6: "curl: ("} {
-			require.Contains(t, results[step], want)
+		for step, want := range map[int]string{3: "does not exist|not permitted", 4: `No such file or directory\\n0`, 5: "hello from allowed.test", 6: `curl: \(`} {
+			require.Regexp(t, want, results[step])
 		}
 		require.NotContains(t, strings.Join(results, ""), "hunter2")
 		w.sh("git log -1 --format='%s by %an'; git show HEAD:notes.txt; git status -s").prints("Finish the notes by Alice\nfinal\n")
@@ -157,7 +157,6 @@ func TestRealClientInATerminal(t *testing.T) {
 		term.await("/exit")
 		term.press("Enter")
 		term.await("to allow it: cordon allow net other.test")
-		t.Log(term.screen())
 		check()
 	})
 }

@@ -15,14 +15,6 @@ import (
 	"cordon/tests/lab"
 )
 
-// refusesToStart checks for exit 125, the cause, a fix, and that the command never ran.
-func (w *world) refusesToStart(prefix []string, cause string) result {
-	w.t.Helper()
-	r := w.run(slices.Concat(prefix, confined("sh", "-c", "echo started"))...).exits(125).says(cause, "cordon: fix: ")
-	require.Empty(w.t, r.out)
-	return r
-}
-
 func TestMissingProtectionStopsTheLaunch(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {

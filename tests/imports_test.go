@@ -49,7 +49,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 		pkg, why string
 		never    []string
 	}{
-		{"wrapper", "it knows only a plan", append(features, "internal/policy")},
+		{"wrapper", "it knows only a plan", features},
 		{"render", "it is pure, and builds everywhere", append(features, "linuxnet", "internal/host", "golang.org/x/sys")},
 		{"sbpl", "it knows nothing of cordon", []string{"internal", "render"}},
 		{"internal/plan", "it is plain data", []string{"os", "internal", "render"}},

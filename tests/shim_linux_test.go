@@ -11,22 +11,6 @@ import (
 	"cordon/tests/lab"
 )
 
-// shimmed puts the shim first on PATH, and folders that hold a client after it.
-func (w *world) shimmed(clientDirs ...string) *world {
-	w.link("~/shim/claude", lab.Bin+"/cordon")
-	dirs := []string{w.path("~/shim")}
-	for _, dir := range clientDirs {
-		dirs = append(dirs, w.path(dir))
-	}
-	return w.onPath(dirs...)
-}
-
-// standIn installs a script as the client.
-func (w *world) standIn(body string) *world {
-	w.script("~/client/claude", body)
-	return w.shimmed("~/client")
-}
-
 func TestShimFindsEachLayout(t *testing.T) {
 	t.Parallel()
 	const body = `test -e /.cordon && ! test -w "$0" && echo "confined $0"`

@@ -1,9 +1,3 @@
-// Package lab is the machine on which the end-to-end tests and the benchmark
-// run: private mount, network and pid namespaces, a throwaway /etc, and test
-// hosts across a veth link. Nothing in it can reach the real machine's network
-// or settings.
-//
-//	lab (203.0.113.1, 2001:db8::1) ── veth ── remote (203.0.113.10 and others)
 package lab
 
 import (
@@ -25,20 +19,13 @@ const (
 	Bin   = "/mnt/bin"   // cordon's programs and the probe
 	Tools = "/mnt/tools" // the real client and the peers, where they are installed
 	Work  = "/mnt/work"
+	// MacBin holds a cordon that takes the macOS path, against stand-ins.
+	MacBin = "/mnt/macos/bin"
 	// Source is the repository, read-only.
 	Source = "/mnt/source"
 )
 
-const (
-	stageVariable = "CORDON_LAB_STAGE"
-	systemPath    = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-)
-
-// Privileged reports whether the lab was started by root, and so has real users.
-func Privileged() bool { return os.Getenv("CORDON_LAB_ROOT") == "true" }
-
-// Engine is the engine that this run of the lab is for.
-func Engine() string { return os.Getenv("CORDON_LAB_ENGINE") }
+const stageVariable = "CORDON_LAB_STAGE"
 
 // Enter runs this program again inside a new lab for each engine, or for the
 // one that ENGINE names, and there calls main.
@@ -62,25 +49,12 @@ func Enter(main func() int, engines ...string) int {
 	return code
 }
 
-func run(name string, args ...string) error {
-	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, out)
-	}
-	return nil
-}
-
 func build(engines []string) (int, error) {
-	module, err := exec.Command("go", "env", "GOMOD").Output()
-	if err != nil {
-		return 0, err
-	}
-	source := filepath.Dir(strings.TrimSpace(string(module)))
-	dir, err := os.MkdirTemp("", "cordon-lab-")
-	if err != nil {
-		return 0, err
-	}
+	dir, source, err := buildInto("./cmd/... ./tests/probe ./tests/standin")
 	defer os.RemoveAll(dir)
-	err = errors.Join(os.Chmod(dir, 0o755), run("make", "-C", source, "build", "BIN="+dir+"/bin", "PROGRAMS=./cmd/... ./tests/probe"))
+	if err == nil {
+		err = buildForMacOS(dir, source)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -96,6 +70,14 @@ func build(engines []string) (int, error) {
 		}
 	}
 	return code, nil
+}
+
+func buildForMacOS(dir, source string) error {
+	const settings = "LDFLAGS=-X cordon/internal/host.system=darwin -X cordon/internal/host.systemRoot=/mnt/macos"
+	return errors.Join(
+		run("make", "-C", source, "build", "BIN="+dir+"/macos/bin", "PROGRAMS=./cmd/cordon", settings),
+		run("sh", "-ec", `cd "$1"; mkdir -p macos/usr/bin macos/usr/sbin; cp bin/cordon-guest macos/bin
+			cp bin/standin macos/usr/bin/sandbox-exec; cp bin/standin macos/usr/sbin/netstat; chmod -R a+rX .`, "sh", dir))
 }
 
 func start(dir, source, engine string, args []string) (int, error) {
@@ -139,7 +121,7 @@ func boot() (int, error) {
 		return 0, err
 	}
 	os.Setenv(stageVariable, "main")
-	main, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+	main, err := syscall.ForkExec("/mnt/main", os.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
 	for err == nil || errors.Is(err, unix.EINTR) {
 		var status syscall.WaitStatus
 		var pid int
@@ -156,6 +138,7 @@ func furnish(dir string) error {
 		mount --make-rprivate /
 		mount -t proc proc /proc
 		cd "$1"
+		cp /proc/1/exe main
 		mkdir -p work source tools etc/ssl/certs
 		mount --bind -o ro "$2" source
 		if [ -d "$2/.tools" ]; then mount --bind -o ro "$2/.tools" tools; fi
@@ -171,7 +154,7 @@ func furnish(dir string) error {
 		group += fmt.Sprintf("%s:x:%d:\n", user.Name, user.ID)
 	}
 	for name, content := range map[string]string{
-		"passwd": passwd, "group": group, "hosts": "127.0.0.1 localhost lab\n::1 localhost\n" + AllowedAddr + " hosts-file.test\n",
+		"networks": "", "passwd": passwd, "group": group, "hosts": "127.0.0.1 localhost lab\n::1 localhost\n" + AllowedAddr + " hosts-file.test\n",
 		"resolv.conf": "nameserver " + NameServer + "\n", "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, "etc", name), []byte(content), 0o644); err != nil {

@@ -97,46 +97,12 @@ func startServers() error {
 	return nil
 }
 
-// Echo starts a stream server that repeats what it receives.
-func Echo(network, address string) (net.Listener, error) {
-	listener, err := net.Listen(network, address)
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				_, _ = io.Copy(conn, struct{ io.Reader }{conn})
-			}()
-		}
-	}()
-	return listener, nil
-}
-
 func serveUDP(address string, answer func([]byte) []byte) error {
 	conn, err := net.ListenPacket("udp", address)
 	if err == nil {
 		go answerAll(conn, answer)
 	}
 	return err
-}
-
-// EchoUDP repeats datagrams until conn is closed.
-func EchoUDP(conn net.PacketConn) { answerAll(conn, func(b []byte) []byte { return b }) }
-
-func answerAll(conn net.PacketConn, answer func([]byte) []byte) {
-	for buf := make([]byte, 64<<10); ; {
-		n, from, err := conn.ReadFrom(buf)
-		if err != nil {
-			return
-		}
-		_, _ = conn.WriteTo(answer(buf[:n]), from)
-	}
 }
 
 func answerDNS(query []byte) []byte {

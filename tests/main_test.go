@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"cordon/tests/lab"
 )
@@ -57,33 +54,12 @@ func needPrograms(t *testing.T, names ...string) {
 	}
 }
 
-// broken is a command prefix under which a system call answers errno without
-// acting, once its argument arg is at least minimum. Errno 0 fakes success.
-func broken(call int, errno unix.Errno, arg, minimum int) []string {
-	return []string{lab.Bin + "/probe", "break", strconv.Itoa(call), strconv.Itoa(int(errno)), strconv.Itoa(arg), strconv.Itoa(minimum)}
-}
-
 // setup is one way of launching that must keep every promise.
 type setup struct {
 	name   string
 	user   lab.User
 	prefix []string
+	macOS  bool // under sandbox-exec: the real one on a Mac, else a stand-in that follows the evaluator
 }
 
-var (
-	asUser          = setup{"user", lab.Alice, nil}
-	asRoot          = setup{"root", lab.Root, nil}
-	withoutLandlock = setup{"without Landlock", lab.Alice, broken(unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS, 0, 0)}
-)
-
-// inEverySetup runs a test in a fresh world for each setup.
-func inEverySetup(t *testing.T, test func(*testing.T, *world)) {
-	t.Parallel()
-	setups := []setup{asUser, asRoot, withoutLandlock}
-	if onCgroup() {
-		setups = setups[:2] // it needs Landlock
-	}
-	for _, s := range setups {
-		t.Run(lab.Engine()+" "+s.name, func(t *testing.T) { test(t, newWorldAs(t, s)) })
-	}
-}
+var asUser = setup{name: "user", user: lab.Alice}

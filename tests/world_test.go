@@ -42,6 +42,9 @@ func newWorldAs(t *testing.T, s setup) *world {
 	require.NoError(t, os.Chmod(root, 0o755))
 	w := &world{t: t, setup: s, root: root, home: root + "/home", project: root + "/home/code/app"}
 	w.dir, w.env = w.project, s.user.Environment(w.home)
+	if s.macOS {
+		w = w.onPath(lab.MacBin)
+	}
 	w.mkdir(w.project)
 	require.NoError(t, os.Chmod(w.home, 0o700))
 	return w
@@ -132,7 +135,18 @@ func (w *world) onPath(dirs ...string) *world {
 	return w.with("PATH=" + strings.Join(append(dirs, path), ":"))
 }
 
+// program is the cordon that this world runs.
+func (w *world) program() string {
+	if w.macOS {
+		return lab.MacBin + "/cordon"
+	}
+	return lab.Bin + "/cordon"
+}
+
 func (w *world) command(args ...string) *exec.Cmd {
+	if args[0] == lab.Bin+"/cordon" {
+		args = append([]string{w.program()}, args[1:]...)
+	}
 	return w.user.Command(w.dir, w.env, slices.Concat(w.prefix, args)...)
 }
 
@@ -334,7 +348,31 @@ func (w *world) launchShell() *shell {
 func (s *shell) succeeds(command string) bool {
 	s.t.Helper()
 	s.commands++
-	s.send(command + " </dev/null; echo status-$?-end")
+	s.send("{ " + command + "\n} </dev/null; echo status-$?-end")
 	s.await("-end\n", s.commands)
 	return strings.HasSuffix(s.out.String(), "status-0-end\n")
+}
+
+// shimmed puts the shim first on PATH, and folders that hold a client after it.
+func (w *world) shimmed(clientDirs ...string) *world {
+	w.link("~/shim/claude", w.program())
+	dirs := []string{w.path("~/shim")}
+	for _, dir := range clientDirs {
+		dirs = append(dirs, w.path(dir))
+	}
+	return w.onPath(dirs...)
+}
+
+// standIn installs a script as the client.
+func (w *world) standIn(body string) *world {
+	w.script("~/client/claude", body)
+	return w.shimmed("~/client")
+}
+
+// refusesToStart checks for exit 125, the cause, a fix, and that the command never ran.
+func (w *world) refusesToStart(prefix []string, cause string) result {
+	w.t.Helper()
+	r := w.run(slices.Concat(prefix, confined("sh", "-c", "echo started"))...).exits(125).says(cause, "cordon: fix: ")
+	require.Empty(w.t, r.out)
+	return r
 }

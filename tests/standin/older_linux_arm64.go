@@ -1,0 +1,3 @@
+package main
+
+func olderCalls() map[uint32]func(call) bool { return nil }
