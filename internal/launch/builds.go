@@ -1,0 +1,177 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"cordon/internal/claude"
+	"cordon/internal/identity"
+	"cordon/internal/voice"
+	"cordon/pathcheck"
+)
+
+// Builds returns the user's record of the client's builds.
+func (s *Scope) Builds() identity.Registry {
+	return identity.Registry{Dirs: s.Dirs, Vendor: s.client.Vendor(), Codesign: identity.SystemCodesign}
+}
+
+// CheckedBuild is a build of the client that the user has approved.
+type CheckedBuild struct {
+	identity.Evidence
+	Group   identity.Group  // the approval that covers it
+	Fresh   bool            // that approval was given just now
+	Program identity.File   // what to execute, at Resolved and only while it has this Stamp
+	Others  []identity.File // what Program leads to, each of which it names by Path
+}
+
+func checked(offer identity.Offer) CheckedBuild {
+	b := offer.Build
+	return CheckedBuild{b.Evidence, offer.Group, !offer.Approved, b.Chain[0], b.Chain[1:]}
+}
+
+// OfferBuild inspects a client, and works out what approving it would mean.
+func (s *Scope) OfferBuild(client pathcheck.Found, choice identity.Choice) (identity.Offer, error) {
+	builds := s.Builds()
+	build, err := builds.Inspect(client)
+	if err != nil {
+		return identity.Offer{}, voice.Advise(err, "see every copy with: cordon builds")
+	}
+	approvals, err := builds.Approvals()
+	if err != nil {
+		return identity.Offer{}, err
+	}
+	return approvals.Offer(build, choice)
+}
+
+// CheckBuild returns the client if it is approved, or once the user approves it.
+// It asks on the controlling terminal, since stdin may be the prompt and stdout
+// belongs to the client.
+func (s *Scope) CheckBuild(client pathcheck.Found) (CheckedBuild, error) {
+	offer, err := s.OfferBuild(client, identity.Choice{})
+	if err == nil && !offer.Approved {
+		err = s.askAboutBuild(offer)
+	}
+	if err != nil {
+		return CheckedBuild{}, err
+	}
+	return checked(offer), nil
+}
+
+func (s *Scope) askAboutBuild(offer identity.Offer) error {
+	refusal := NotApproved(offer, "")
+	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return refusal
+	}
+	defer tty.Close()
+	// A background job that read the terminal would be stopped, with nobody watching.
+	if group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP); err != nil || group != unix.Getpgrp() {
+		return refusal
+	}
+	voice.Say(tty, "this build of "+claude.Name+" is not approved")
+	fmt.Fprintf(tty, "%s\nApprove it and go on? [y/N] ", strings.Join(s.Builds().Card(offer), "\n"))
+	if !saysYes(tty) {
+		return refusal
+	}
+	return s.Builds().Approve(offer)
+}
+
+// saysYes takes one line, and leaves what was typed after it to the client.
+func saysYes(tty io.Reader) bool {
+	var line []byte
+	for key := make([]byte, 1); ; line = append(line, key[0]) {
+		if _, err := io.ReadFull(tty, key); err != nil {
+			return false
+		}
+		if key[0] == '\n' || key[0] == '\r' {
+			answer := strings.ToLower(strings.TrimSpace(string(line)))
+			return answer == "y" || answer == "yes"
+		}
+	}
+}
+
+// NotApproved names the command, with its flags, that accepts an offer unasked.
+func NotApproved(offer identity.Offer, flags string) error {
+	path := offer.Build.Path
+	return voice.Advise(fmt.Errorf("the build at %s is not approved", path),
+		"look at it with `cordon builds`, then run: cordon approve --yes "+flags+voice.Word(path))
+}
+
+// ApproveInstalled shows the client that a launch would start and approves it, a
+// vendor's by signer or channel. One that is approved already is left as it is,
+// and one that a sandbox could have written is an error.
+func (s *Scope) ApproveInstalled(tell func(line string)) (CheckedBuild, error) {
+	client, err := s.ClientAt("")
+	if err != nil {
+		return CheckedBuild{}, err
+	}
+	offer, err := s.OfferBuild(client, identity.Choice{})
+	if err == nil {
+		err = s.ApproveBuild(offer, tell, offer.Unattended)
+	}
+	if err != nil {
+		return CheckedBuild{}, err
+	}
+	return checked(offer), nil
+}
+
+// ApproveBuild shows an offer's card and, unless consent fails, accepts it.
+func (s *Scope) ApproveBuild(offer identity.Offer, tell func(line string), consent func() error) error {
+	builds := s.Builds()
+	outcome := s.Dirs.Short(offer.Build.Path) + " as " + builds.Describe(offer.Group)
+	for _, line := range builds.Card(offer) {
+		tell(line)
+	}
+	if offer.Approved {
+		tell("already approved: " + outcome)
+		return nil
+	}
+	if err := consent(); err != nil {
+		return err
+	}
+	if err := builds.Approve(offer); err != nil {
+		return err
+	}
+	tell("approved " + outcome)
+	return nil
+}
+
+// ClientAt returns the client at a path that the user typed, or for "" the one
+// that a launch here would start. On an error, only the path may be set.
+func (s *Scope) ClientAt(path string) (pathcheck.Found, error) {
+	if path == "" {
+		access, err := s.Load()
+		if err != nil {
+			return pathcheck.Found{}, err
+		}
+		if access.Client.Path == "" {
+			return pathcheck.Found{}, ErrNoClient
+		}
+		return access.Client, nil
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(s.Dirs.Home, rest)
+	} else if !filepath.IsAbs(path) {
+		path = filepath.Join(s.Dir, path)
+	}
+	found, ok := s.search(nil).At(&s.resolver, path)
+	if !ok {
+		err := errors.New(path + " is not an executable file, or is cordon's own shim")
+		return pathcheck.Found{Path: filepath.Clean(path)}, voice.Advise(err, "name a path that `cordon builds` lists")
+	}
+	return found, nil
+}
+
+// BuildReport inspects every copy of the client.
+func (s *Scope) BuildReport() (identity.Report, error) {
+	search := s.search(nil)
+	search.Dirs = filepath.SplitList(os.Getenv("PATH"))
+	launched, _ := s.ClientAt("") // where no launch can start, none is marked
+	return s.Builds().Report(search.Copies(&s.resolver, s.Dir, s.client.Places()), launched.Path)
+}
