@@ -29,6 +29,7 @@ func execute() int {
 	root.AddCommand(
 		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
 		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
+		buildsCommand(), approveCommand(),
 	)
 	cmd, err := root.ExecuteC()
 	var code exit
