@@ -1,0 +1,291 @@
+package tests
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"cordon/internal/host"
+	"cordon/internal/identity"
+	"cordon/internal/launch"
+	"cordon/internal/voice"
+	"cordon/tests/lab"
+)
+
+// Under these names the test program takes one step of a launch, or of an install, alone.
+func init() {
+	step := filepath.Base(os.Args[0])
+	if step != "check-build" && step != "approve-installed" {
+		return
+	}
+	var build launch.CheckedBuild
+	scope, err := launch.Here()
+	if err == nil && step == "approve-installed" {
+		build, err = scope.ApproveInstalled(func(line string) { fmt.Println(line) })
+	} else if err == nil {
+		client, _ := scope.FindClient()
+		build, err = scope.CheckBuild(client)
+	}
+	if err != nil {
+		voice.Report(os.Stderr, err)
+		os.Exit(125)
+	}
+	fmt.Printf("checked %s by %s, fresh %t, stamp holds %t\n", build.Program.Resolved, build.Group.Kind, build.Fresh, build.Program.Stamp == host.StampOf(build.Program.Resolved))
+	for _, file := range build.Others {
+		fmt.Println("shares", file.Path)
+	}
+	os.Exit(0)
+}
+
+func (w *world) withBuildSteps() *world {
+	dir := w.mkdir("~/steps")
+	self, err := os.Open("/proc/self/exe")
+	require.NoError(w.t, err)
+	defer self.Close()
+	// Written by a child, as a script is.
+	copier := w.command("sh", "-ec", "cd ~/steps; cat > check-build; chmod 755 check-build; ln check-build approve-installed")
+	copier.Stdin = self
+	require.NoError(w.t, copier.Run())
+	return w.onPath(dir)
+}
+
+// nativeBuild installs a version as the vendor's updater does.
+func (w *world) nativeBuild(version string) string {
+	program := w.script("~/.local/share/claude/versions/"+version, "echo "+version)
+	w.sh("mkdir -p ~/.local/bin; ln -sf " + program + " ~/.local/bin/claude").ok()
+	return program
+}
+
+func (w *world) npmBuild(prefix, version string) string {
+	const dir = "/lib/node_modules/@anthropic-ai/claude-code"
+	w.write(prefix+dir+"/package.json", `{"version":"`+version+`"}`)
+	return w.link(prefix+"/bin/claude", w.script(prefix+dir+"/bin/claude.exe", "echo npm "+version))
+}
+
+func (w *world) buildCopies() []identity.Copy {
+	w.t.Helper()
+	var report identity.Report
+	require.NoError(w.t, json.Unmarshal([]byte(w.cordon("builds", "--json").ok().out), &report))
+	// The lab shares the machine's /usr.
+	return slices.DeleteFunc(report.Copies, func(c identity.Copy) bool { return !strings.HasPrefix(c.Path, "/mnt/") })
+}
+
+func (w *world) approvedBuilds() (paths []string) {
+	w.t.Helper()
+	for _, c := range w.buildCopies() {
+		if c.Approved {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
+}
+
+func TestBuildsListsEveryCopyAndRunsNone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	const extension = "~/.vscode-server/extensions/anthropic.claude-code-2.1.5-linux-x64"
+	w.write(extension+"/package.json", `{"version":"2.1.5"}`)
+	w.script(extension+"/resources/native-binary/claude", "echo editor")
+	w.nativeBuild("2.1.1")
+	w.nativeBuild("2.1.2")
+	w.script("~/wrap/claude", `exec `+w.npmBuild("~/n", "2.1.3")+` "$@"`)
+	w.link("~/brew/bin/claude", w.script("~/brew/Caskroom/claude-code@latest/2.1.4/claude", "echo brew"))
+	w.script("~/mine/claude", "touch ~/ran")
+	w = w.shimmed("~/wrap", "~/mine", "~/brew/bin")
+
+	var rows []string
+	for _, c := range w.buildCopies() {
+		rows = append(rows, fmt.Sprint(strings.TrimPrefix(c.Path, w.home), "|", c.Kind, "|", c.Version, "|", c.Group.Kind, c.Group.Track, "|", c.OnPath, c.Launched))
+		require.Equal(t, fmt.Sprintf("%x", sha256.Sum256([]byte(w.read(c.Resolved)))), c.SHA256)
+	}
+	require.Equal(t, []string{
+		"/wrap/claude|npm|2.1.3|channelstable|true true",
+		"/mine/claude|local||exact|true false",
+		"/brew/bin/claude|Homebrew|2.1.4|channelbeta|true false",
+		"/.local/bin/claude|native|2.1.2|channelstable|false false",
+		"/.local/share/claude/versions/2.1.1|native|2.1.1|channelstable|false false",
+		extension[1:] + "/resources/native-binary/claude|editor extension|2.1.5|channelstable|false false",
+	}, rows)
+	w.cordon("builds").ok().says("1. ~/wrap/claude: not approved, on PATH", "starts ~/n/bin/claude", "cannot tell what ~/mine/claude leads to").omits("~/shim")
+	require.NoFileExists(t, w.path("~/ran"))
+	w.inside(cordon("approve", "--yes")...).fails().says("inside a launch")
+}
+
+func TestBuildsKnowsTheRealClient(t *testing.T) {
+	t.Parallel()
+	const bin = lab.Tools + "/node_modules/.bin"
+	if host.StampOf(bin+"/claude") == "" {
+		skip(t, "the real client (make tools)")
+	}
+	w := newWorld(t).onPath(bin)
+	w.cordon("approve", "--yes").ok().says("npm, ELF", "approved "+bin+"/claude as channel")
+	client := w.buildCopies()[0]
+	require.True(t, client.Approved)
+	require.NotEmpty(t, client.Version)
+	require.Equal(t, client.Version, client.Chain[0].Version, "the package and the file agree")
+	w.run("sha256sum", client.Path).says(client.SHA256)
+}
+
+func TestBuildsNeverOverlap(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).withBuildSteps()
+	stable := w.link("~/stable/claude", w.script("~/.local/share/claude/versions/2.1.0", "echo stable"))
+	beta := w.link("~/beta/claude", w.script("~/.local/share/claude/versions/2.2.0-beta.1", "echo beta"))
+	all := []string{stable, beta, w.npmBuild("~/n", "2.1.0"), w.script("~/mine/claude", "echo mine")}
+	for _, one := range all {
+		w.cordon("approve", "--yes", one).ok()
+		// Each in turn is first on PATH, with the approved one before or behind the rest.
+		order := w
+		for _, first := range all {
+			order = order.onPath(filepath.Dir(first))
+			if r := order.run("check-build"); first == one {
+				r.ok().says("fresh false, stamp holds true")
+			} else {
+				r.exits(125).says(first + " is not approved")
+			}
+		}
+		require.Equal(t, []string{one}, order.approvedBuilds())
+		w.cordon("approve", "--revoke", one).ok().says("revoked")
+		require.Empty(t, order.approvedBuilds())
+	}
+	w.cordon("approve", "--revoke", stable).exits(1).says("no approval covers")
+	w.sh(w.cordon("approve", "--join", stable).exits(1).advice("then run: ")).ok().says("every stable and beta build")
+	require.ElementsMatch(t, []string{stable, beta}, w.shimmed("~/stable", "~/beta", "~/n/bin", "~/mine").approvedBuilds())
+}
+
+func TestBuildsInstallApprovesOnceAndUpdatesAskNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).withBuildSteps()
+	w = w.onPath(w.path("~/.local/bin"))
+	w.nativeBuild("2.1.0")
+	w.run("approve-installed").ok().says("whoever can write to ~/.local/share/claude/versions/*", "by channel, fresh true")
+	store := w.path("~/.local/state/cordon/builds/approvals.json")
+	before := host.StampOf(store)
+	require.NotEmpty(t, before)
+	w.run("approve-installed").ok().says("already approved", "fresh false")
+	w.run("check-build").ok()
+	update := w.nativeBuild("2.1.1")
+	w.run("check-build").prints("checked " + update + " by channel, fresh false, stamp holds true\n")
+	require.Equal(t, before, host.StampOf(store))
+
+	w.cordon("approve", "--yes", "--group", "exact").ok().says("its updates still run unasked")
+	w.cordon("approve", "--revoke").ok()
+	w.cordon("approve", "--yes", "--group", "exact").ok().omits("still run")
+	w.nativeBuild("2.1.2")
+	w.run("check-build").exits(125)
+}
+
+func TestBuildsThatASandboxWroteAreNoChannel(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).withBuildSteps()
+	client := w.npmBuild("tools", "2.1.0")
+	elsewhere := w.in("~/code/other").onPath(filepath.Dir(client))
+	elsewhere.run("approve-installed").ok().says("by channel")
+	w.insideSh("echo 'echo planted' >> tools/bin/claude").ok()
+	elsewhere.run("check-build").exits(125)
+	elsewhere.run("approve-installed").exits(125).says("a sandbox could have written")
+	elsewhere.cordon("approve", "--yes", "--group", "channel").exits(1).says("only by its exact bytes")
+	elsewhere.cordon("approve", "--yes").ok()
+	elsewhere.run("check-build").ok().says("by exact")
+}
+
+func TestBuildsAreAskedAboutOnTheTerminal(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).withBuildSteps()
+	target := w.script("~/mine/program", "echo one")
+	w.script("~/two words/claude", `exec ~/mine/program "$@"`)
+	w = w.onPath(w.path("~/two words"))
+	term := w.bashTerminal()
+	for i, answer := range []string{"", "no", "y"} {
+		term.enter("echo y | check-build > ~/out 2>&1; echo status-$?")
+		term.awaitTimes("[y/N]", i+1)
+		term.enter(answer)
+		term.awaitTimes("status-125", min(i+1, 2))
+	}
+	term.await("status-0")
+	require.Regexp(t, `not approved\s+signed by +nobody`, term.screen())
+	require.Equal(t, "checked "+w.path("~/two words/claude")+" by exact, fresh true, stamp holds true\nshares "+target+"\n", w.read("~/out"))
+
+	w.script("~/mine/program", "echo two")
+	term.enter("check-build & wait $!; echo background-$?")
+	term.await("background-125")
+	term.enter("cordon approve")
+	term.await("Approve it? [y/N]")
+	term.await("SHA-256: ")
+	term.enter("y")
+	term.await("approved ~/two words/claude as exact")
+
+	w.script("~/mine/program", "echo three")
+	w.sh(w.run("check-build").exits(125).advice("then run: ")).ok()
+	w.run("check-build").ok()
+}
+
+func TestBuildsDiff(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).shimmed("~/early", "~/.local/bin")
+	w.nativeBuild("2.1.0")
+	w.cordon("builds", "--diff").ok().says("no list has been reviewed")
+	w.cordon("builds").ok()
+	w.cordon("builds", "--diff").prints("nothing has changed since the last review\n")
+	w.nativeBuild("2.1.1")
+	w.cordon("builds", "--diff").ok().says("version: 2.1.0 -> 2.1.1").omits("WARNING")
+	w.script("~/early/claude", "echo early")
+	const warning = "~/early/claude: WARNING: new copy ahead of ~/.local/bin/claude on PATH"
+	w.buildCopies() // is no review
+	w.cordon("builds", "--diff").ok().says(warning)
+	w.cordon("builds", "--diff", "--json").ok().says(`"warning": true`)
+	w.cordon("builds").ok().says(warning)
+	w.cordon("builds", "--diff").ok().says("nothing has changed")
+}
+
+func TestBuildsApprovedAtOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	var paths, dirs []string
+	for i := range 8 {
+		dirs = append(dirs, "~/"+strconv.Itoa(i))
+		paths = append(paths, w.script(dirs[i]+"/claude", "echo "+strconv.Itoa(i)))
+	}
+	var running []*process
+	for _, path := range paths {
+		running = append(running, w.start(cordon("approve", "--yes", path)...))
+	}
+	for _, p := range running {
+		p.finish().ok()
+	}
+	require.Equal(t, paths, w.shimmed(dirs...).approvedBuilds())
+}
+
+func TestBuildsWithBadInput(t *testing.T) {
+	t.Parallel()
+	const hostile = "~/a\x1b[2J\nb"
+	w := newWorld(t).shimmed(hostile)
+	client := w.script(hostile+"/claude", "exec ~/fifo")
+	w.sh("mkfifo -m 755 ~/fifo").ok()
+	for _, path := range []string{"~/fifo", "~/missing", "~/shim/claude", w.home, w.write("data", "")} {
+		w.cordon("approve", "--yes", path).exits(1).says("not an executable file")
+	}
+	for _, args := range [][]string{{"--group", "all"}, {"--group", "exact", "--join"}, {"--revoke", "--join"}, {""}} {
+		w.cordon(append([]string{"approve", "--yes"}, args...)...).exits(2)
+	}
+	w.cordon("approve").exits(1).says("is not a program", "not approved").omits("\x1b", "\nb")
+	require.Empty(t, w.approvedBuilds())
+	w.cordon("approve", "--yes").ok().omits("\x1b", "\nb")
+	w.cordon("builds").ok().says(`a\x1b[2J\nb/claude: approved`).omits("\x1b", "\nb")
+
+	require.NoError(t, os.Remove(client))
+	w.cordon("builds").ok().says("approvals that cover none of these")
+	w.cordon("approve", "--revoke", client).ok()
+	w.cordon("builds").ok().omits("approvals that cover none")
+
+	store := w.write("~/.local/state/cordon/builds/approvals.json", "{")
+	w.cordon("builds").exits(1).says(store + " is damaged")
+}
