@@ -87,9 +87,16 @@ func (r Registry) Approve(offer Offer) error {
 		if _, ok := all.holding(offer.Group); ok {
 			return all
 		}
-		all = slices.DeleteFunc(all, func(a Approval) bool { return offer.Group.covers(a.Group) })
+		all = slices.DeleteFunc(all, func(a Approval) bool { return offer.Group.covers(a.Group) || offer.outdates(a) })
 		return append(all, Approval{offer.Group, time.Now().UTC().Truncate(time.Second), offer.Build.Evidence})
 	})
+}
+
+// outdates reports whether an approval was for bytes that the offered ones have
+// replaced. Every launch reads the store, so it must not grow with each rebuild.
+func (o Offer) outdates(a Approval) bool {
+	replaced := sameText(a.Shown.Resolved, o.Build.Resolved) || host.StampOf(a.Shown.Resolved) == ""
+	return o.Group.Kind == Exact && a.Group.Kind == Exact && sameText(a.Shown.Path, o.Build.Path) && replaced
 }
 
 // Revoke removes every approval that covers the build or was given for the path,

@@ -110,6 +110,19 @@ func TestOnlyWhatWasShownIsApproved(t *testing.T) {
 	require.NoError(t, m.Approve(offer))
 }
 
+func TestRebuildsDoNotPileUp(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	path := m.link("tool", m.program("other", "kept"))
+	m.approve(path)
+	for _, body := range []string{"one", "two", "three"} {
+		m.approve(m.link("tool", m.program("out", body)))
+	}
+	require.Len(t, m.approvals(), 2)
+	require.False(t, m.approved(m.program("out", "one")))
+	require.True(t, m.approved(m.link("tool", "other")))
+}
+
 func TestRevokeABuildThatIsGone(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
