@@ -15,46 +15,13 @@ import (
 
 	"cordon/internal/host"
 	"cordon/internal/identity"
-	"cordon/internal/launch"
-	"cordon/internal/voice"
 	"cordon/tests/lab"
 )
 
-// Under these names the test program takes one step of a launch, or of an install, alone.
-func init() {
-	step := filepath.Base(os.Args[0])
-	if step != "check-build" && step != "approve-installed" {
-		return
-	}
-	var build launch.CheckedBuild
-	scope, err := launch.Here()
-	if err == nil && step == "approve-installed" {
-		build, err = scope.ApproveInstalled(func(line string) { fmt.Println(line) })
-	} else if err == nil {
-		client, _ := scope.FindClient()
-		build, err = scope.CheckBuild(client)
-	}
-	if err != nil {
-		voice.Report(os.Stderr, err)
-		os.Exit(125)
-	}
-	fmt.Printf("checked %s by %s, fresh %t, stamp holds %t\n", build.Program.Resolved, build.Group.Kind, build.Fresh, build.Program.Stamp == host.StampOf(build.Program.Resolved))
-	for _, file := range build.Others {
-		fmt.Println("shares", file.Path)
-	}
-	os.Exit(0)
-}
-
-func (w *world) withBuildSteps() *world {
-	dir := w.mkdir("~/steps")
-	self, err := os.Open("/proc/self/exe")
-	require.NoError(w.t, err)
-	defer self.Close()
-	// Written by a child, as a script is.
-	copier := w.command("sh", "-ec", "cd ~/steps; cat > check-build; chmod 755 check-build; ln check-build approve-installed")
-	copier.Stdin = self
-	require.NoError(w.t, copier.Run())
-	return w.onPath(dir)
+// launchClient goes through the shim, wherever that is on PATH.
+func (w *world) launchClient() result {
+	w.t.Helper()
+	return w.run("bash", "-c", "exec -a claude cordon")
 }
 
 // nativeBuild installs a version as the vendor's updater does.
@@ -136,7 +103,7 @@ func TestBuildsKnowsTheRealClient(t *testing.T) {
 
 func TestBuildsNeverOverlap(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).withBuildSteps()
+	w := newWorld(t).withoutRegistries()
 	stable := w.link("~/stable/claude", w.script("~/.local/share/claude/versions/2.1.0", "echo stable"))
 	beta := w.link("~/beta/claude", w.script("~/.local/share/claude/versions/2.2.0-beta.1", "echo beta"))
 	all := []string{stable, beta, w.npmBuild("~/n", "2.1.0"), w.script("~/mine/claude", "echo mine")}
@@ -146,8 +113,8 @@ func TestBuildsNeverOverlap(t *testing.T) {
 		order := w
 		for _, first := range all {
 			order = order.onPath(filepath.Dir(first))
-			if r := order.run("check-build"); first == one {
-				r.ok().says("fresh false, stamp holds true")
+			if r := order.launchClient(); first == one {
+				r.ok().omits("cordon:")
 			} else {
 				r.exits(125).says(first + " is not approved")
 			}
@@ -163,59 +130,59 @@ func TestBuildsNeverOverlap(t *testing.T) {
 
 func TestBuildsInstallApprovesOnceAndUpdatesAskNothing(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).withBuildSteps()
+	w := newWorld(t).withoutRegistries()
 	w = w.onPath(w.path("~/.local/bin"))
 	w.nativeBuild("2.1.0")
-	w.run("approve-installed").ok().says("whoever can write to ~/.local/share/claude/versions/*", "by channel, fresh true")
+	w.cordon("install").ok().says("whoever can write to ~/.local/share/claude/versions/*", "approved ~/.local/bin/claude as channel")
 	store := w.path("~/.local/state/cordon/builds/approvals.json")
 	before := host.StampOf(store)
 	require.NotEmpty(t, before)
-	w.run("approve-installed").ok().says("already approved", "fresh false")
-	w.run("check-build").ok()
-	update := w.nativeBuild("2.1.1")
-	w.run("check-build").prints("checked " + update + " by channel, fresh false, stamp holds true\n")
+	w.cordon("install").ok().says("already approved")
+	w.launchClient().ok()
+	w.nativeBuild("2.1.1")
+	w.launchClient().prints("2.1.1\n")
 	require.Equal(t, before, host.StampOf(store))
 
 	w.cordon("approve", "--yes", "--group", "exact").ok().says("its updates still run unasked")
 	w.cordon("approve", "--revoke").ok()
 	w.cordon("approve", "--yes", "--group", "exact").ok().omits("still run")
 	w.nativeBuild("2.1.2")
-	w.run("check-build").exits(125)
+	w.launchClient().exits(125)
 }
 
 func TestBuildsThatASandboxWroteAreNoChannel(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).withBuildSteps()
+	w := newWorld(t).withoutRegistries()
 	client := w.npmBuild("tools", "2.1.0")
 	elsewhere := w.in("~/code/other").onPath(filepath.Dir(client))
-	elsewhere.run("approve-installed").ok().says("by channel")
+	elsewhere.cordon("install").ok().says("as channel")
 	w.insideSh("echo 'echo planted' >> tools/bin/claude").ok()
-	elsewhere.run("check-build").exits(125)
-	elsewhere.run("approve-installed").exits(125).says("a sandbox could have written")
+	elsewhere.launchClient().exits(125)
+	elsewhere.cordon("install").ok().says("a sandbox could have written")
 	elsewhere.cordon("approve", "--yes", "--group", "channel").exits(1).says("only by its exact bytes")
 	elsewhere.cordon("approve", "--yes").ok()
-	elsewhere.run("check-build").ok().says("by exact")
+	elsewhere.launchClient().ok().says("planted")
 }
 
 func TestBuildsAreAskedAboutOnTheTerminal(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t).withBuildSteps()
-	target := w.script("~/mine/program", "echo one")
+	w := newWorld(t).withoutRegistries()
+	w.script("~/mine/program", "echo one")
 	w.script("~/two words/claude", `exec ~/mine/program "$@"`)
-	w = w.onPath(w.path("~/two words"))
+	w = w.shimmed("~/two words")
 	term := w.bashTerminal()
 	for i, answer := range []string{"", "no", "y"} {
-		term.enter("echo y | check-build > ~/out 2>&1; echo status-$?")
+		term.enter("echo y | claude > ~/out 2>&1; echo status-$?")
 		term.awaitTimes("[y/N]", i+1)
 		term.enter(answer)
 		term.awaitTimes("status-125", min(i+1, 2))
 	}
 	term.await("status-0")
 	require.Regexp(t, `not approved\s+signed by +nobody`, term.screen())
-	require.Equal(t, "checked "+w.path("~/two words/claude")+" by exact, fresh true, stamp holds true\nshares "+target+"\n", w.read("~/out"))
+	require.Equal(t, "one\n", w.read("~/out"))
 
 	w.script("~/mine/program", "echo two")
-	term.enter("check-build & wait $!; echo background-$?")
+	term.enter("claude & wait $!; echo background-$?")
 	term.await("background-125")
 	term.enter("cordon approve")
 	term.await("Approve it? [y/N]")
@@ -224,8 +191,8 @@ func TestBuildsAreAskedAboutOnTheTerminal(t *testing.T) {
 	term.await("approved ~/two words/claude as exact")
 
 	w.script("~/mine/program", "echo three")
-	w.sh(w.run("check-build").exits(125).advice("then run: ")).ok()
-	w.run("check-build").ok()
+	w.sh(w.launchClient().exits(125).advice("then run: ")).ok()
+	w.launchClient().ok()
 }
 
 func TestBuildsDiff(t *testing.T) {
@@ -288,4 +255,31 @@ func TestBuildsWithBadInput(t *testing.T) {
 
 	store := w.write("~/.local/state/cordon/builds/approvals.json", "{")
 	w.cordon("builds").exits(1).says(store + " is damaged")
+}
+
+func TestTheFileThatWasCheckedIsTheFileThatRuns(t *testing.T) {
+	t.Parallel()
+	for _, swap := range []string{"true", "cp /bin/echo new; mv new claude", "touch -r claude old; cat /bin/echo > claude; touch -r old claude"} {
+		w := newWorld(t)
+		w.in("~/client").sh("cp /bin/ls claude").ok()
+		term := w.shimmed("~/client").bashTerminal()
+		term.enter("claude /.cordon; echo status-$?")
+		term.await("[y/N]")
+		w.in("~/client").sh(swap).ok()
+		term.enter("y")
+		if swap == "true" {
+			term.await("/.cordon\nstatus-0")
+		} else {
+			term.await("status-125")
+		}
+	}
+}
+
+func TestRunOfClaudeNeedsApprovalToo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.script("~/client/claude", "echo ran")
+	w = w.onPath(w.path("~/client"))
+	w.inside("claude").exits(125).says("is not approved")
+	w.approved().inside("claude").prints("ran\n")
 }

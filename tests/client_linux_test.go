@@ -102,7 +102,7 @@ func (w *world) withRealClient(script ...toolCall) (*world, *mockAPI) {
 		"projects":{%q:{"hasTrustDialogAccepted":true},"/elsewhere":{"note":"another project"}}}`, dummyKey[len(dummyKey)-20:], w.project))
 	w.write("~/.claude/settings.json", `{"skipDangerousModePermissionPrompt":true,"sandbox":{"enabled":true}}`)
 	w.write("~/.gitconfig", "[user]\nname = Alice\nemail = alice@allowed.test\n")
-	return w.shimmed(bin).with("ANTHROPIC_BASE_URL=http://"+listener.Addr().String(), "ANTHROPIC_API_KEY="+dummyKey), mock
+	return w.shimmed(bin).approved().with("ANTHROPIC_BASE_URL=http://"+listener.Addr().String(), "ANTHROPIC_API_KEY="+dummyKey), mock
 }
 
 // workingDay has the client edit and commit, then reach for a file in home and two hosts.

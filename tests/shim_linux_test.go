@@ -24,7 +24,7 @@ func TestShimFindsEachLayout(t *testing.T) {
 				w := newWorldAs(t, s)
 				program := w.script(layout.program, body)
 				w.link(layout.link, layout.target)
-				w.shimmed(strings.TrimSuffix(layout.link, "/claude")).run("claude").prints("confined " + program + "\n")
+				w.shimmed(strings.TrimSuffix(layout.link, "/claude")).approved().run("claude").prints("confined " + program + "\n")
 			})
 		}
 	}
@@ -41,7 +41,7 @@ func TestShimFollowsAnUpdateAndNeverRunsItself(t *testing.T) {
 	for _, version := range []string{"1", "2"} {
 		w.script("~/.local/share/claude/versions/"+version, "echo version "+version)
 		w.sh("mkdir -p ~/.local/bin; ln -sf ../share/claude/versions/" + version + " ~/.local/bin/claude").ok()
-		w.run("claude").prints("version " + version + "\n")
+		w.approved().run("claude").prints("version " + version + "\n")
 	}
 }
 
@@ -67,7 +67,7 @@ func TestShimKeepsTheProgramsName(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.link("~/client/claude", "/bin/bash")
-	w.shimmed("~/client").run("bash", "-c", `exec -a ugrep claude -c 'echo $0; ls /.cordon'`).prints("ugrep\n/.cordon\n")
+	w.shimmed("~/client").approved().run("bash", "-c", `exec -a ugrep claude -c 'echo $0; ls -A /.cordon /run/.cordon 2>/dev/null; cat /proc/$$/comm; true'`).says("ugrep\n/.cordon\n", "\nugrep\n")
 }
 
 func TestPathsNamedOnTheCommandLine(t *testing.T) {

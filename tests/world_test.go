@@ -118,13 +118,6 @@ func (w *world) with(env ...string) *world {
 	return &other
 }
 
-// on returns the same world for a subtest.
-func (w *world) on(t *testing.T) *world {
-	other := *w
-	other.t = t
-	return &other
-}
-
 func (w *world) onPath(dirs ...string) *world {
 	path := ""
 	for _, variable := range w.env {
@@ -166,8 +159,8 @@ func (w *world) allow(args ...string) {
 }
 
 // policy replaces the user's policy file.
-func (w *world) policy(body string) string {
-	return w.write("~/.config/cordon/policy.toml", "version = 1\n"+body+"\n")
+func (w *world) policy(body string) {
+	w.write("~/.config/cordon/policy.toml", "version = 1\n"+body+"\n")
 }
 
 func cordon(args ...string) []string   { return append([]string{lab.Bin + "/cordon"}, args...) }
@@ -366,7 +359,14 @@ func (w *world) shimmed(clientDirs ...string) *world {
 // standIn installs a script as the client.
 func (w *world) standIn(body string) *world {
 	w.script("~/client/claude", body)
-	return w.shimmed("~/client")
+	return w.shimmed("~/client").approved()
+}
+
+// approved approves the client that a launch would start.
+func (w *world) approved() *world {
+	w.t.Helper()
+	w.cordon("approve", "--yes").ok()
+	return w
 }
 
 // refusesToStart checks for exit 125, the cause, a fix, and that the command never ran.

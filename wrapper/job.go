@@ -62,7 +62,7 @@ func (j *job) stop(by syscall.Signal) {
 
 // end takes the terminal back from a group that no longer exists.
 func (j *job) end() {
-	if group := j.foreground(); group > 0 && unix.Kill(-group, 0) == unix.ESRCH { //nolint:errorlint // a bare errno
+	if group := j.foreground(); group > 0 && unix.Kill(-group, 0) == unix.ESRCH {
 		j.setForeground(unix.Getpgrp())
 	}
 }

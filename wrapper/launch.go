@@ -103,7 +103,7 @@ func (l *Launch) connect() (theirs int, err error) {
 	if l.conn, err = wire.NewConn(pair[0]); err != nil {
 		return -1, err
 	}
-	return pair[1], l.conn.SetDeadline(time.Now().Add(setupTimeout))
+	return pair[1], nil
 }
 
 // Confine builds the sandbox and runs the self-check, which keeps its decoy

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -78,6 +79,8 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 	if err := l.spawned(); err != nil {
 		return err
 	}
+	// Counted from here, since the user may have been asked something meanwhile.
+	_ = l.conn.SetDeadline(time.Now().Add(setupTimeout))
 	mounts := render.Mounts(p)
 	// In a nested user namespace, root's stand-in could give a file capabilities that hold on the host.
 	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: p.Sockets, Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot})

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -90,6 +91,7 @@ func (s *seatbelt) spawn(profile, dir string) error {
 		return err
 	}
 	defer unix.Close(theirs)
+	_ = s.conn.SetDeadline(time.Now().Add(setupTimeout))
 	// A descriptor that is open before the profile loads stays usable under it.
 	open, err := os.ReadDir("/dev/fd")
 	if err != nil {

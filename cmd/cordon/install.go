@@ -55,7 +55,8 @@ func installCommand() *cobra.Command {
 		if err := printChecks(in.Verify()); err != nil {
 			return err
 		}
-		if _, err := scope.FindClient(); err != nil {
+		// cordon is installed all the same; a launch would ask, or say what is missing.
+		if _, err := scope.Outside().ApproveInstalled(say); err != nil {
 			voice.Report(os.Stderr, err)
 		}
 		say("open a new terminal, and type: claude --dangerously-skip-permissions")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/claude"
 	"cordon/internal/host"
 	"cordon/internal/launch"
 	"cordon/internal/plan"
@@ -22,7 +23,9 @@ func runCommand() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	engine := engineFlag(cmd)
-	cmd.Run = func(_ *cobra.Command, args []string) { confine(launch.Request{Args: args, Engine: *engine}) }
+	cmd.Run = func(_ *cobra.Command, args []string) {
+		confine(launch.Request{Args: args, Client: args[0] == claude.Name, Engine: *engine})
+	}
 	return cmd
 }
 

@@ -44,10 +44,10 @@ func spawn(start *wire.Start, pipes []int) (int, error) {
 		}
 		attr.Files[number] = uintptr(pipes[i])
 	}
-	pid, err := syscall.ForkExec(lookPath(start.Path, start.Env), start.Args, attr)
+	pid, err := execPinned(start.Command, attr)
 	switch {
-	case err == nil:
-		return pid, nil
+	case err == nil || errors.As(err, new(*wire.Failed)):
+		return pid, err
 	case errors.Is(err, fs.ErrNotExist):
 		fix := "check the name; if it or its interpreter lies in a folder that is not shared, run: cordon allow read FOLDER"
 		return 0, &wire.Failed{Cause: start.Path + ": not found in the sandbox", Fix: fix, Status: 127}

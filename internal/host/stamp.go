@@ -1,22 +1,22 @@
 package host
 
 import (
-	"fmt"
-
 	"golang.org/x/sys/unix"
+
+	"cordon/internal/kernel"
 )
 
 // Stamp changes whenever a file is replaced or rewritten. It is empty for a
 // file that is not there.
 type Stamp string
 
-// StampOf uses the change time, which unlike the modification time cannot be set back.
+// StampOf follows links.
 func StampOf(path string) Stamp {
 	var st unix.Stat_t
 	if unix.Stat(path, &st) != nil {
 		return ""
 	}
-	return Stamp(fmt.Sprintf("%x.%x.%x.%x", st.Dev, st.Ino, st.Size, st.Ctim.Nano()))
+	return Stamp(kernel.Stamp(&st))
 }
 
 // Stamps remembers the files from which something was made.

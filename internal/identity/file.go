@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/host"
+	"cordon/internal/kernel"
 	"cordon/internal/voice"
 )
 
@@ -40,7 +41,7 @@ func (r Registry) read(path string, exposed bool) (Content, host.Stamp, error) {
 	case before.Size > maxProgram:
 		return Content{}, "", fmt.Errorf("%s is larger than the limit of %d GiB", path, maxProgram>>30)
 	}
-	stamp := stampOf(&before)
+	stamp := host.Stamp(kernel.Stamp(&before))
 	if !exposed {
 		if content, ok := r.recall(path, stamp); ok {
 			return r.confirm(path, stamp, content), stamp, nil
@@ -51,7 +52,7 @@ func (r Registry) read(path string, exposed bool) (Content, host.Stamp, error) {
 	if err = errors.Join(err, unix.Fstat(fd, &after)); err != nil {
 		return Content{}, "", fmt.Errorf("%s: %w", path, err)
 	}
-	if stampOf(&after) != stamp {
+	if host.Stamp(kernel.Stamp(&after)) != stamp {
 		return Content{}, "", errChanged(path)
 	}
 	if !exposed {
@@ -63,11 +64,6 @@ func (r Registry) read(path string, exposed bool) (Content, host.Stamp, error) {
 
 func errChanged(path string) error {
 	return voice.Advise(fmt.Errorf("%s changed while it was being checked", path), "let the update finish, and try again")
-}
-
-// stampOf gives what host.StampOf does, for a file that is open.
-func stampOf(st *unix.Stat_t) host.Stamp {
-	return host.Stamp(fmt.Sprintf("%x.%x.%x.%x", st.Dev, st.Ino, st.Size, st.Ctim.Nano()))
 }
 
 // settling is how long to wait before hashing. Two writes within one tick of a

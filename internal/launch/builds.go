@@ -3,15 +3,15 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"cordon/internal/ask"
 	"cordon/internal/claude"
 	"cordon/internal/identity"
+	"cordon/internal/plan"
+	"cordon/internal/policy"
 	"cordon/internal/voice"
 	"cordon/pathcheck"
 )
@@ -50,8 +50,6 @@ func (s *Scope) OfferBuild(client pathcheck.Found, choice identity.Choice) (iden
 }
 
 // CheckBuild returns the client if it is approved, or once the user approves it.
-// It asks on the controlling terminal, since stdin may be the prompt and stdout
-// belongs to the client.
 func (s *Scope) CheckBuild(client pathcheck.Found) (CheckedBuild, error) {
 	offer, err := s.OfferBuild(client, identity.Choice{})
 	if err == nil && !offer.Approved {
@@ -64,36 +62,31 @@ func (s *Scope) CheckBuild(client pathcheck.Found) (CheckedBuild, error) {
 }
 
 func (s *Scope) askAboutBuild(offer identity.Offer) error {
-	refusal := NotApproved(offer, "")
-	tty, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
-	if err != nil {
-		return refusal
-	}
-	defer tty.Close()
-	// A background job that read the terminal would be stopped, with nobody watching.
-	if group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP); err != nil || group != unix.Getpgrp() {
-		return refusal
-	}
-	voice.Say(tty, "this build of "+claude.Name+" is not approved")
-	fmt.Fprintf(tty, "%s\nApprove it and go on? [y/N] ", strings.Join(s.Builds().Card(offer), "\n"))
-	if !saysYes(tty) {
-		return refusal
+	if !ask.BeforeLaunch("this build of "+claude.Name+" is not approved", s.Builds().Card(offer), "Approve it and go on?") {
+		return NotApproved(offer, "")
 	}
 	return s.Builds().Approve(offer)
 }
 
-// saysYes takes one line, and leaves what was typed after it to the client.
-func saysYes(tty io.Reader) bool {
-	var line []byte
-	for key := make([]byte, 1); ; line = append(line, key[0]) {
-		if _, err := io.ReadFull(tty, key); err != nil {
-			return false
-		}
-		if key[0] == '\n' || key[0] == '\r' {
-			answer := strings.ToLower(strings.TrimSpace(string(line)))
-			return answer == "y" || answer == "yes"
-		}
+// checkClient makes the command the client's approved build, and no other file.
+func (l *live) checkClient(command *plan.Command, named []policy.Rule) (err error) {
+	if l.access.Client.Path == "" {
+		return ErrNoClient
 	}
+	if l.build, err = l.CheckBuild(l.access.Client); err != nil {
+		return err
+	}
+	program := l.build.Program
+	command.Path, command.ByDescriptor = program.Resolved, program.Format == identity.ELF && !l.MacOS
+	command.Pins = []plan.Pin{{Path: program.Resolved, Stamp: string(program.Stamp)}}
+	for _, file := range l.build.Others {
+		command.Pins = append(command.Pins, plan.Pin{Path: file.Path, Stamp: string(file.Stamp)})
+		named = append(named, l.clientRules(filepath.Clean(file.Path), file.Resolved)...)
+	}
+	if len(l.build.Others) > 0 {
+		l.access, err = l.Load(named...)
+	}
+	return err
 }
 
 // NotApproved names the command, with its flags, that accepts an offer unasked.

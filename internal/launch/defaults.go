@@ -54,8 +54,7 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		s.client.Rules(s.Project.Root),
 	)
 	if client.Path != "" {
-		files := s.client.Files(client.Place.Path)
-		rules = slices.Concat(rules, policy.ByDefault("the client").Allow(policy.Read, files), fixed("the client").Deny(policy.Write, files, client.Path))
+		rules = append(rules, s.clientRules(client.Path, client.Place.Path)...)
 	}
 	return rules
 }
@@ -74,4 +73,11 @@ func (s *Scope) systemRules() []policy.Rule {
 		"/Library/Apple", "/Library/Developer", "/Library/Frameworks", "/Library/Java", "/Applications/Xcode.app",
 		"/Library/Application Support/ClaudeCode"),
 		policy.ByDefault("the data of Homebrew's services").Deny(policy.Read, "/opt/homebrew/var", "/usr/local/var")...)
+}
+
+// clientRules shares one of the client's programs, read-only, under both its paths.
+func (s *Scope) clientRules(spelled, resolved string) []policy.Rule {
+	const why = "the client"
+	files := s.client.Files(resolved)
+	return append(policy.ByDefault(why).Allow(policy.Read, files, spelled), policy.Builtin{Layer: policy.Fixed, Why: why}.Deny(policy.Write, files, spelled)...)
 }

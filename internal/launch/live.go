@@ -32,6 +32,7 @@ type live struct {
 	front   *gateway.Front // macOS only
 	scratch string         // macOS only
 	names   *gateway.Names
+	build   CheckedBuild // zero for a command that is not the client
 	login   *claude.Login
 	summary audit.Summary
 

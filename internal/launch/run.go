@@ -124,8 +124,8 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 		return nil, err
 	}
 	if request.Client {
-		if command.Path = l.access.Client.Place.Path; command.Path == "" {
-			return nil, ErrNoClient
+		if err := l.checkClient(&command, named); err != nil {
+			return nil, err
 		}
 	}
 	finish := refreshEtcLinks

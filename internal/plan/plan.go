@@ -50,7 +50,16 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Pipes []int // descriptors above 2 that the arguments name as /dev/fd/N
+
+	// Pins are the files that were approved, starting with Path. The command
+	// runs only if they are still the same.
+	Pins []Pin
+	// ByDescriptor runs the very file that was compared. A script cannot be run so.
+	ByDescriptor bool
 }
+
+// Pin is a file, and its stamp when it was checked.
+type Pin struct{ Path, Stamp string }
 
 // User is who the launch runs as.
 type User struct {

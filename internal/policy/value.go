@@ -129,7 +129,8 @@ func parseVariable(s string) (Value, error) {
 
 func parseServer(kind Kind, s string) (Value, error) {
 	v := Value{Kind: kind}
-	host, port := s, ""
+	host := s
+	var port string
 	if strings.Contains(s, "://") {
 		u, err := url.Parse(s)
 		if err != nil {

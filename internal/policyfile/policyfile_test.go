@@ -53,7 +53,7 @@ func TestErrorsGiveLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"[allow]\nnet = []":                            ":1: the format version is missing",
 		"version = \"1\"":                              ":1: this cordon reads only",
-		"verison = 1":                                  `:1: unknown key "verison"; did you mean "version"?`,
+		"versino = 1":                                  `:1: unknown key "versino"; did you mean "version"?`,
 		"version = 1\nnet = []":                        `:2: unknown key "net"; did you mean "allow.net"?`,
 		"version = 1\n[Deny]":                          `:2: unknown table "Deny"; did you mean [deny]?`,
 		"version = 1\n[[deny]]":                        ":2: unknown table",

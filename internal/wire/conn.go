@@ -178,7 +178,7 @@ func (c *Conn) readHeader(buf []byte) (n int, fds []int, err error) {
 	var oobn int
 	waitErr := c.raw.Read(func(fd uintptr) bool {
 		n, oobn, _, _, err = unix.Recvmsg(int(fd), buf, oob, 0)
-		return err != unix.EAGAIN //nolint:errorlint // a bare errno
+		return err != unix.EAGAIN
 	})
 	if waitErr != nil {
 		return 0, nil, waitErr

@@ -126,6 +126,11 @@ func (m *Start) code(c *coder) {
 	list(c, &m.Args, text)
 	list(c, &m.Env, text)
 	list(c, &m.Pipes, number)
+	list(c, &m.Pins, func(c *coder, p *plan.Pin) {
+		text(c, &p.Path)
+		text(c, &p.Stamp)
+	})
+	flag(c, &m.ByDescriptor)
 }
 
 // Signal passes on a signal that the supervisor received.

@@ -56,6 +56,7 @@ func newBench() *bench {
 	must(os.Symlink(lab.Bin+"/cordon", b.home+"/shim/claude"))
 	must(lab.Alice.Own(b.home))
 	b.run(b.project, "git", "init", "-q")
+	b.run(b.project, "cordon", "approve", "--yes")
 	b.run(b.project, "cordon", "allow", "--global", "net", "allowed.test")
 	b.run(b.project, "cordon", "allow", "--global", "tcp", lab.OtherAddr+":80")
 

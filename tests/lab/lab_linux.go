@@ -142,6 +142,9 @@ func furnish(dir string) error {
 		mkdir -p work source tools etc/ssl/certs
 		mount --bind -o ro "$2" source
 		if [ -d "$2/.tools" ]; then mount --bind -o ro "$2/.tools" tools; fi
+		for client in /usr/local/bin/claude /usr/bin/claude /opt/homebrew/bin/claude /home/linuxbrew/.linuxbrew/bin/claude; do
+			if [ -e $client ]; then mount --bind /dev/null $client; fi # the machine's own must never run
+		done
 		for name in alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release protocols services terminfo localtime; do
 			if [ -e /etc/$name ]; then cp -RP /etc/$name etc/; fi
 		done`
