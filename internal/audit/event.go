@@ -1,5 +1,10 @@
-// Package audit describes what happens during a launch. The exit summary reads
-// these events.
+// Package audit describes what happens during a launch, and keeps the log of it.
+//
+// The log is two journals, each a hash chain over encrypted records with its end
+// anchored in a separate file. Writing needs only the public key, and Verify no
+// key at all. Nothing is dropped without a record or an error that says so. The
+// chain holds no secret, so it cannot expose someone who rewrites a journal
+// together with its anchor. docs/log.md gives the format.
 package audit
 
 import "cordon/internal/policy"
@@ -11,7 +16,15 @@ const (
 	Allowed Outcome = "allowed"
 	Refused Outcome = "refused"
 	Failed  Outcome = "failed" // allowed, but the other side could not be reached
+
+	Started Outcome = "started" // a launch, which can also be Refused, or Failed if cordon ended it
+	Exited  Outcome = "exited"
+	Killed  Outcome = "killed" // by a signal
+	Done    Outcome = "done"   // a change that the user made
 )
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome { return []Outcome{Allowed, Refused, Failed, Started, Exited, Killed, Done} }
 
 // Event is one attempt to reach something.
 type Event struct {
