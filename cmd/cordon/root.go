@@ -30,7 +30,7 @@ func execute() int {
 		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
 		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
 		buildsCommand(), approveCommand(),
-		logCommand(), auditCommand(),
+		logCommand(), auditCommand(), hookCommand(),
 	)
 	cmd, err := root.ExecuteC()
 	var code exit
