@@ -131,13 +131,7 @@ func (c *check) client(call shell.Call) error {
 // servers returns the hosts that a command names, and the port for those without one.
 func (k client) servers(call shell.Call, options shell.Options, operands []string) (servers []string, port string) {
 	hostVariable, portVariable, _ := strings.Cut(k.variables, " ")
-	inherited := func(name string) string {
-		if value, ok := call.Env(name); ok {
-			return value
-		}
-		return ""
-	}
-	port, servers = cmp.Or(options.Last(k.ports), inherited(portVariable)), options.All(k.hosts)
+	port, servers = cmp.Or(options.Last(k.ports), call.Env(portVariable)), options.All(k.hosts)
 	strs := options.All(k.urls)
 	switch first, rest := shell.Head(operands); k.form {
 	case hostPort:
@@ -157,7 +151,7 @@ func (k client) servers(call shell.Call, options shell.Options, operands []strin
 		servers, port = append(servers, named...), cmp.Or(namedPort, port)
 	}
 	if len(servers) == 0 {
-		servers = append(servers, inherited(hostVariable), inherited(hostVariable+"ADDR"))
+		servers = append(servers, call.Env(hostVariable), call.Env(hostVariable+"ADDR"))
 	}
 	if call.Name == "sqlcmd" {
 		return []string{strings.Replace(strings.TrimPrefix(servers[0], "tcp:"), ",", ":", 1)}, port

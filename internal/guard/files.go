@@ -106,7 +106,7 @@ func (c *check) matches(pattern string) (names []string) {
 			matched++
 		}
 		// `cat *` in the project is not aimed at a file that the policy hides there.
-		if matched > 0 && parts[matched-1] != "*" || matched > 0 && c.shared(path.Dir(candidate)) == "" {
+		if matched > 0 && (!strings.HasPrefix(parts[matched-1], "*") || c.shared(path.Dir(candidate)) == "") {
 			names = append(names, path.Join(candidate, path.Join(parts[matched:]...)))
 		}
 	}

@@ -48,20 +48,13 @@ func (c *check) git(call shell.Call) error {
 	for _, dir := range options.All("-C") {
 		g.dir = g.abs(dir)
 	}
-	g.gitDir = cmp.Or(options.Last("--git-dir"), g.env("GIT_DIR"))
+	g.gitDir = cmp.Or(options.Last("--git-dir"), g.call.Env("GIT_DIR"))
 	g.readGiven(options)
 	if err := cmp.Or(g.runners(), c.file(fileAccess{path: g.dir, kind: policy.Read})); err != nil {
 		return err
 	}
 	verb, args := shell.Head(operands)
 	return g.command(verb, args)
-}
-
-func (g *gitCall) env(name string) string {
-	if value, ok := g.call.Env(name); ok {
-		return value
-	}
-	return ""
 }
 
 func (g *gitCall) abs(name string) string {
@@ -72,11 +65,11 @@ func (g *gitCall) abs(name string) string {
 }
 
 func (g *gitCall) readGiven(options shell.Options) {
-	count, _ := strconv.Atoi(g.env("GIT_CONFIG_COUNT"))
+	count, _ := strconv.Atoi(g.call.Env("GIT_CONFIG_COUNT"))
 	for i := range min(count, 64) {
-		g.given.Add(g.env("GIT_CONFIG_KEY_"+strconv.Itoa(i)), g.env("GIT_CONFIG_VALUE_"+strconv.Itoa(i)))
+		g.given.Add(g.call.Env("GIT_CONFIG_KEY_"+strconv.Itoa(i)), g.call.Env("GIT_CONFIG_VALUE_"+strconv.Itoa(i)))
 	}
-	for setting := range strings.SplitSeq(strings.Trim(g.env("GIT_CONFIG_PARAMETERS"), "'"), "' '") {
+	for setting := range strings.SplitSeq(strings.Trim(g.call.Env("GIT_CONFIG_PARAMETERS"), "'"), "' '") {
 		if key, value, ok := strings.Cut(setting, "="); ok {
 			g.given.Add(strings.TrimSuffix(key, "'"), strings.TrimPrefix(value, "'"))
 		}
@@ -86,7 +79,7 @@ func (g *gitCall) readGiven(options shell.Options) {
 		case "-c":
 			g.given.Add(key, value)
 		case "--config-env":
-			g.given.Add(key, cmp.Or(g.env(value), shell.Unknown))
+			g.given.Add(key, cmp.Or(g.call.Env(value), shell.Unknown))
 		}
 	}
 }
@@ -99,7 +92,7 @@ func (g *gitCall) runners() error {
 		}
 	}
 	for name := range strings.FieldsSeq(gitRunVariables) {
-		if script := g.env(name); script != "" {
+		if script := g.call.Env(name); script != "" {
 			scripts = append(scripts, script)
 		}
 	}
@@ -140,7 +133,7 @@ func (g *gitCall) load() {
 			read(policy.Base{Home: g.Dirs.Home, Dir: path.Dir(name)}.Abs(included))
 		})
 	}
-	read(g.abs(cmp.Or(g.env("GIT_CONFIG_GLOBAL"), g.Dirs.Home+"/.gitconfig")))
+	read(g.abs(cmp.Or(g.call.Env("GIT_CONFIG_GLOBAL"), g.Dirs.Home+"/.gitconfig")))
 	g.config = append(g.config, g.gitConfigs[""]...)
 	if g.repo != nil && g.work() == g.repo.Work {
 		read(g.repo.Common + "/config")

@@ -112,7 +112,7 @@ func (g *gitCall) named(name string, push bool) error {
 }
 
 func (g *gitCall) sshCommand() string {
-	return cmp.Or(g.env("GIT_SSH_COMMAND"), g.config.Get("core.sshcommand"), program(g.env("GIT_SSH")))
+	return cmp.Or(g.call.Env("GIT_SSH_COMMAND"), g.config.Get("core.sshcommand"), program(g.call.Env("GIT_SSH")))
 }
 
 func (g *gitCall) url(url string, push bool) error {
@@ -142,7 +142,7 @@ func (g *gitCall) url(url string, push bool) error {
 			return err
 		}
 	}
-	if proxy := cmp.Or(g.env("GIT_PROXY_COMMAND"), g.config.Get("core.gitproxy")); proxy != "" && to.scheme == "git" {
+	if proxy := cmp.Or(g.call.Env("GIT_PROXY_COMMAND"), g.config.Get("core.gitproxy")); proxy != "" && to.scheme == "git" {
 		return g.through(g.call, program(proxy), to.host, cmp.Or(to.port, portOf(to.scheme)))
 	}
 	return g.reachURL(g.call, to)

@@ -256,7 +256,7 @@ const (
 
 // arguments judges a program that is in no table: whatever is wholly a path is taken as read.
 func (c *check) arguments(call shell.Call, args []string) error {
-	previous := ""
+	previous, recursive := "", slices.Contains(args, "--recursive")
 	return each(args, func(arg string) error {
 		option, value := previous, arg
 		if name, rest, ok := strings.Cut(arg, "="); ok && !strings.Contains(name, " ") && !shell.Listed(proseOptions, option) {
@@ -273,7 +273,7 @@ func (c *check) arguments(call shell.Call, args []string) error {
 			if !strings.Contains(name, " ") {
 				name = c.untilde(name) // many programs expand it themselves
 			}
-			return c.read(call, name, slices.Contains(args, "--recursive") || name != value && shell.Listed("-v --volume", option))
+			return c.read(call, name, recursive || name != value && shell.Listed("-v --volume", option))
 		})
 	})
 }

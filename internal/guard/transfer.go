@@ -86,15 +86,14 @@ func (c *check) rsync(call shell.Call) error {
 	options, operands := shell.Syntax{Short: "efBTM", Long: "--rsh --rsync-path --port --exclude --include --filter --exclude-from --include-from --files-from " +
 		"--password-file --log-file --link-dest --compare-dest --copy-dest --backup-dir --partial-dir --temp-dir --chmod --chown --usermap --groupmap " +
 		"--out-format --timeout --bwlimit --max-size --min-size --suffix --info"}.Parse(call.Args)
-	inherited, _ := call.Env("RSYNC_RSH")
-	replacement, servers := cmp.Or(options.Last("-e --rsh"), inherited), c.servers
+	replacement, servers := cmp.Or(options.Last("-e --rsh"), call.Env("RSYNC_RSH")), c.servers
 	err := cmp.Or(
 		each(options.All("--password-file --files-from"), func(name string) error { return c.read(call, name, false) }),
 		c.transfer(call, operands, options.Has("-a -r --archive --recursive"), func(to address, operand string) error {
 			if _, rest, _ := strings.Cut(operand, ":"); replacement != "" || to.scheme == "" && (!strings.HasPrefix(rest, ":") || strings.Contains(operand, "]:")) {
 				return c.connect(call, to, nil, replacement)
 			}
-			if connector, ok := call.Env("RSYNC_CONNECT_PROG"); ok {
+			if connector := call.Env("RSYNC_CONNECT_PROG"); connector != "" {
 				return c.through(call, strings.ReplaceAll(connector, "%H", to.host))
 			}
 			return c.reach(destination{by: call.Name, host: to.host, port: cmp.Or(to.port, options.Last("--port"), "rsync")})

@@ -88,7 +88,7 @@ func (r *Repo) Uncommitted(selections []Selection, userIgnores string) iter.Seq[
 	return func(yield func(Change) bool) {
 		s := stager{Repo: r, head: r.commit(r.ref("HEAD")).tree, entries: r.index(), taken: map[string]bool{}, dirs: map[string]bool{}, yield: yield}
 		for file := range s.entries {
-			for dir := path.Dir(file); len(dir) > 1 && !s.dirs[dir]; dir = path.Dir(dir) {
+			for dir := path.Dir(file); dir != "." && !s.dirs[dir]; dir = path.Dir(dir) {
 				s.dirs[dir] = true
 			}
 		}

@@ -89,7 +89,7 @@ func (w *walker) builtinOrProgram(words []string) {
 		if action, _ := Head(withoutDashes(args)); !strings.HasPrefix(action, "-") {
 			w.traps = append(w.traps, action)
 		}
-	case "command", "builtin", "noglob", "nocorrect":
+	case "command", "builtin", "noglob", "nocorrect", "and", "or", "not": // the last are zsh's and fish's
 		if options, rest := (Syntax{Ordered: true}).Parse(args); options.Has("-v -V") {
 			w.print(which(rest))
 		} else {

@@ -158,7 +158,7 @@ func translate(text string, options Options, sets []string) string {
 		return Unknown
 	}
 	from, to := characters(sets[0]), characters(sets[len(sets)-1])
-	if from == "" || to == "" {
+	if from == "" || to == "" || len(from) > 256 {
 		return Unknown
 	}
 	return strings.Map(func(r rune) rune {

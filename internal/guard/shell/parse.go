@@ -102,7 +102,7 @@ func (w *walker) perhapsParses(text string) bool {
 func (w *walker) pieces(line string) {
 	for piece := range strings.FieldsFuncSeq(line, func(r rune) bool { return strings.ContainsRune(";&|()`", r) }) {
 		words := strings.Fields(piece)
-		for len(words) > 0 && (syntax.IsKeyword(words[0]) || words[0] == "and" || words[0] == "or") {
+		for len(words) > 0 && syntax.IsKeyword(words[0]) {
 			words = words[1:]
 		}
 		if piece = strings.Join(words, " "); w.err == nil && !w.perhapsParses(piece) {

@@ -163,6 +163,7 @@ func (w *walker) stdin() string {
 	if w.in.file != "" {
 		return w.content(w.in.file)
 	}
+	w.spend(len(w.in.text) / bytesAStep)
 	return w.in.text
 }
 
@@ -219,10 +220,14 @@ func (c Call) Dir() string { return c.w.dir() }
 // Abs makes a path absolute, unless its start is Unknown.
 func (c Call) Abs(name string) string { return c.w.abs(name) }
 
-// Env returns a variable, if the command has set it.
-func (c Call) Env(name string) (string, bool) {
-	v := c.w.lookup(name)
-	return v.text(), v.assigned && len(v.items) > 0
+// Env returns a variable that the command has set, or "".
+func (c Call) Env(name string) string {
+	if c.w.variables[name] != nil {
+		if v := c.w.lookup(name); v.assigned {
+			return v.text()
+		}
+	}
+	return ""
 }
 
 // Content returns what a file holds; "-" is standard input.

@@ -154,6 +154,7 @@ func (w *walker) tilde(f *splitter, text string) string {
 		return text
 	}
 	user, _, _ := strings.Cut(text[1:], "/")
+	user, _, _ = strings.Cut(user, ":")
 	switch user {
 	case "":
 		f.add(w.text("HOME"))
