@@ -62,6 +62,9 @@ func (r *root) private() {
 	} {
 		r.own(plan.Mount{Kind: plan.Symlink, Source: link.Target, Target: link.Path})
 	}
+	for _, file := range [][2]string{{plan.HookName, r.plan.Guard.Program}, {plan.GuardSocket, r.plan.Guard.Socket}} {
+		r.own(plan.Mount{Kind: plan.Bind, Source: file[1], Target: path.Join(r.plan.GuardDir(), file[0]), Idmap: r.plan.User.StandsInForRoot, Why: "the guard"})
+	}
 	r.own(plan.Mount{Kind: plan.Text, Target: plan.Marker, Source: string(r.plan.Engine) + "\n"})
 }
 

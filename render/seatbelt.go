@@ -85,6 +85,7 @@ func networkRules(p *plan.Plan) []sbpl.Rule {
 		sbpl.Allow(sbpl.NetworkOutbound, sbpl.NetworkInbound, sbpl.NetworkBind).Where(sbpl.Subpath(spellings(m.Temp(), p.PrivateHome)...)).
 			Comment("The launch's own Unix sockets."),
 		sbpl.Allow(sbpl.NetworkOutbound).Where(sbpl.Literal(spellings(p.Sockets...)...)).Comment("Granted Unix sockets."),
+		sbpl.Allow(sbpl.NetworkOutbound).Where(sbpl.Literal(spellings(p.Guard.Socket)...)).Comment("The guard."),
 	}
 	open := func(port plan.Port) {
 		rules = append(rules, sbpl.Allow(sbpl.NetworkOutbound).Where(portFilter(sbpl.Remote, port)).Comment(port.Why))

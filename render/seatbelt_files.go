@@ -54,11 +54,15 @@ func fileRules(p *plan.Plan) (rules []sbpl.Rule) {
 		give(deny, plan.Write)
 	}
 	give(plan.Path{Path: plan.MarkerClosed, Why: "how cordon knows that it is inside a launch"}, plan.Read)
-	give(plan.Path{Path: p.MacOS.Guest, Access: plan.Read, Why: "cordon's guest"}, plan.None)
+	give(plan.Path{Path: p.Guard.Program, Access: plan.Read, Why: "cordon's guest"}, plan.None)
 	give(plan.Path{Path: p.MacOS.Scratch, Access: plan.Read, Why: "the launch's generated files"}, plan.None)
 	for _, own := range []plan.Path{{Path: p.MacOS.Temp(), Why: "the private temp folder"}, {Path: p.PrivateHome, Why: "the private home"}} {
 		own.Access, pinned[own.Path] = plan.Write, true
 		give(own, plan.None)
+	}
+	for _, name := range p.MacOS.Sealed {
+		give(plan.Path{Path: path.Join(p.PrivateHome, name), Access: plan.Read, Why: "it could turn the guard off"}, plan.Write)
+		pinned[path.Join(p.PrivateHome, path.Dir(name))] = true
 	}
 	for _, link := range p.MacOS.Passages {
 		above[link] = true

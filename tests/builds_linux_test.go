@@ -283,3 +283,107 @@ func TestRunOfClaudeNeedsApprovalToo(t *testing.T) {
 	w.inside("claude").exits(125).says("is not approved")
 	w.approved().inside("claude").prints("ran\n")
 }
+
+type logEntry struct {
+	ID, Kind, Outcome, Subject, Project, Engine, Fix string
+	PID, Status                                      int
+	PolicyHash                                       string `json:"policy_hash"`
+	Identity                                         struct {
+		LaunchPath string `json:"launch_path"`
+		SHA256     string
+		GroupKind  string `json:"group_kind"`
+	}
+}
+
+func (w *world) logEntries(args ...string) (entries []logEntry) {
+	w.t.Helper()
+	for line := range strings.Lines(w.cordon(append([]string{"log", "--json"}, args...)...).ok().out) {
+		var entry logEntry
+		require.NoError(w.t, json.Unmarshal([]byte(line), &entry))
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func TestFourBuildsWhileOneIsRunning(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	all := []string{
+		w.link("~/stable/claude", w.script("~/.local/share/claude/versions/2.1.0", "echo stable; read line")),
+		w.link("~/beta/claude", w.script("~/.local/share/claude/versions/2.2.0-beta.1", "echo beta")),
+		w.npmBuild("~/n", "2.1.0"),
+		w.script("~/mine/claude", "echo mine"),
+	}
+	shim := w.link("~/shim/claude", lab.Bin+"/cordon")
+	w.cordon("approve", "--yes", all[0]).ok()
+	running := w.onPath(filepath.Dir(all[0])).start(shim)
+	running.await("stable", 1)
+	dirs := []string{filepath.Dir(all[0]), filepath.Dir(all[1]), filepath.Dir(all[2]), filepath.Dir(all[3])}
+	for range 2 {
+		for i, first := range dirs {
+			if r := w.onPath(slices.Concat(dirs[i:], dirs[:i])...).run(shim); first != filepath.Dir(all[0]) {
+				r.exits(125).says(first + "/claude is not approved")
+			} else {
+				r.says("stable")
+			}
+		}
+		slices.Reverse(dirs)
+	}
+	running.send("")
+	running.finish().ok()
+
+	seen, want := map[string]int{}, map[string]int{}
+	for _, entry := range w.logEntries("launches", "--outcome", "started,refused") {
+		seen[fmt.Sprint(entry.Outcome, entry.Identity.LaunchPath, entry.Identity.SHA256)]++
+	}
+	for i, path := range all {
+		outcome, times := "refused", 2
+		if i == 0 {
+			outcome, times = "started", 3
+		}
+		want[fmt.Sprintf("%s%s%x", outcome, path, sha256.Sum256([]byte(w.read(path))))] = times
+	}
+	require.Equal(t, want, seen)
+	w.cordon("audit", "verify").ok()
+}
+
+func TestLaunchesAndWhatTheyDidAreLogged(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		w.inside("true").ok()
+		w.allow("tcp", "allowed.test:7000")
+		w.allow("tcp", lab.AllowedAddr+":7001")
+		w.write("call", payload("ssh other.test hunter2"))
+		p := w.with("ANTHROPIC_API_KEY=hunter2").start(confined("sh", "-c", `probe tcp allowed.test:7000; probe tcp `+lab.AllowedAddr+`:7001; probe tcp other.test:7000
+			probe tcp `+lab.OtherAddr+`:7000; /.guard/cordon-hook < call; read line; exit 3`, "hunter2")...)
+		// All of it is there while the launch still runs.
+		eventually(t, func() bool { return len(w.logEntries("activity", "--outcome", "refused")) == 3 }, func() string { return w.cordon("log").out })
+		p.finish().exits(3)
+		w.cordon("revoke", "tcp", "allowed.test:7000").ok()
+
+		launches := w.logEntries("launches")
+		require.Len(t, launches, 4)
+		require.NotEqual(t, launches[0].PolicyHash, launches[2].PolicyHash)
+		require.Equal(t, []string{"sh", w.project, lab.Engine()}, []string{launches[2].Subject, launches[2].Project, launches[2].Engine})
+		require.Equal(t, []int{p.cmd.Process.Pid, 3}, []int{launches[2].PID, launches[3].Status})
+		var did []string
+		for _, entry := range w.logEntries("activity") {
+			did = append(did, fmt.Sprint(entry.Kind, " ", entry.Outcome, " ", entry.Subject, " ", entry.ID == launches[2].ID))
+		}
+		require.ElementsMatch(t, []string{
+			"grant done tcp allowed.test:7000 false", "grant done tcp " + lab.AllowedAddr + ":7001 false", "revoke done tcp allowed.test:7000 false",
+			"connection allowed allowed.test:7000 true", "connection allowed " + lab.AllowedAddr + ":7001 true",
+			"connection refused other.test:7000 true", "connection refused " + lab.OtherAddr + ":7000 true", "guard refused Bash true",
+		}, did)
+		w.cordon("log").ok().omits("hunter2")
+	})
+}
+
+func TestLaunchThatCannotBeRecordedDoesNotStart(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.inside("true").ok()
+	w.sh("chmod a-w ~/.local/state/cordon/log/*").ok()
+	w.refusesToStart(nil, "log")
+	w.sh("chmod u+w ~/.local/state/cordon/log/*").ok()
+	w.inside("true").ok()
+}

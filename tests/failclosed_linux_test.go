@@ -32,7 +32,7 @@ func TestMissingProtectionStopsTheLaunch(t *testing.T) {
 		// From here on the kernel claims success, and only the self-check can tell.
 		{"seccomp does nothing", broken(unix.SYS_SECCOMP, 0, 0, 0), "self-check failed: an attempt to use the kernel's keyring"},
 		{"read-only does nothing", broken(unix.SYS_MOUNT_SETATTR, 0, 0, 0), "self-check failed: the sandbox could write its root folder"},
-		{"the new root is not entered", slices.Concat(broken(unix.SYS_PIVOT_ROOT, 0, 0, 0), broken(unix.SYS_UMOUNT2, 0, 0, 0)), "self-check failed: the sandbox could read a file outside"},
+		{"the new root is not entered", slices.Concat(withoutLandlock.prefix, broken(unix.SYS_PIVOT_ROOT, 0, 0, 0), broken(unix.SYS_UMOUNT2, 0, 0, 0)), "self-check failed: the sandbox could read a file outside"},
 	} {
 		if onCgroup() && strings.Contains(row.cause, "nftables") {
 			continue // there the rules are cordon-netd's: see TestNetdRefusesToStartWithoutItsMeans

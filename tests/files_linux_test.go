@@ -191,3 +191,13 @@ func TestEtcFollowsTheHost(t *testing.T) {
 	require.NoError(t, os.Remove("/etc/added"))
 	w.insideSh("ls /etc").ok().omits("added")
 }
+
+func TestStateBehindALink(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		w.link("~/.local", w.mkdir(w.root+"/big disk"))
+		w.link("~/.config", w.mkdir("~/dotfiles/config"))
+		w.allow("read", w.root+"/big disk")
+		w.insideSh("echo kept > ~/note; ! ls '" + w.root + "/big disk/state/cordon'").ok()
+		w.insideSh("cat ~/note").prints("kept\n")
+	})
+}

@@ -44,7 +44,7 @@ func reaches(graph map[string][]string, from, prefix string) bool {
 func TestImportsFlowOneWay(t *testing.T) {
 	graph := importGraph(t)
 	require.True(t, reaches(graph, "cmd/cordon", "internal/wire"))
-	features := []string{"internal/gateway", "internal/claude", "internal/toolchain", "internal/install", "internal/home", "internal/launch", "internal/identity"}
+	features := []string{"internal/gateway", "internal/claude", "internal/toolchain", "internal/install", "internal/home", "internal/launch", "internal/identity", "internal/guard"}
 	for _, rule := range []struct {
 		pkg, why string
 		never    []string

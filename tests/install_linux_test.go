@@ -138,7 +138,7 @@ func TestVerifyChecksTheClientAndTheSandbox(t *testing.T) {
 	w.script("~/.local/bin/claude", "true")
 	var checks []struct{ OK bool }
 	require.NoError(t, json.Unmarshal([]byte(w.cordon("verify", "--json").ok().out), &checks))
-	require.Len(t, checks, 4)
+	require.Len(t, checks, 5)
 	w.run(slices.Concat(broken(unix.SYS_SECCOMP, 0, 0, 0), cordon("verify"))...).exits(1).says("FAIL  sandbox", "self-check failed")
 	w.policy("allow.nett = []")
 	w.cordon("verify").exits(1).says("FAIL  sandbox", "policy.toml:2")

@@ -115,9 +115,9 @@ func TestMacOSShim(t *testing.T) {
 		w = w.standIn(`case $1 in --settings=*) cat "${1#*=}"; shift;; esac
 			if [ "$1" = outer ]; then cat ~/.claude/CLAUDE.md; git config user.name; touch "$TMPDIR/x" ~/x; echo $TMPDIR > temp; cordon run -- echo nested; fi
 			echo "$@"; cat; exit 7`)
-		p := w.start("claude", "outer", "--settings", `{"model":"m","sandbox":{"enabled":true}}`, "two words")
+		p := w.start("claude", "outer", "--settings", `{"model":"m","sandbox":{"enabled":true},"hooks":{"PreToolUse":["mine"]}}`, "two words")
 		p.send("stdin")
-		require.Equal(t, `{"model":"m","sandbox":{"enabled":false}}`+"instructions\nAlice\nnested\nouter two words\nstdin\n", p.finish().exits(7).out)
+		p.finish().exits(7).says(`"PreToolUse":["mine",{`, `"model":"m","sandbox":{"enabled":false}}`+"instructions\nAlice\nnested\nouter two words\nstdin\n")
 		require.NoDirExists(t, filepath.Dir(strings.TrimSpace(w.read("temp"))))
 		require.NoFileExists(t, w.path("~/x"))
 		require.Equal(t, "logs\n", w.run("claude", "logs").exits(7).out)
@@ -131,7 +131,7 @@ func TestMacOSLaunchKeepsItsOwnFilesOutOfReach(t *testing.T) {
 		other := w.launchShell()
 		require.True(t, other.succeeds("echo $TMPDIR > temp; touch $TMPDIR/x"))
 		temp := strings.TrimSpace(w.read("temp"))
-		for _, attempt := range []string{"echo >> $TMPDIR/../ssh_config", "rm -f $TMPDIR/../profile.sb", "cat " + temp + "/x", fmt.Sprint("kill -0 ", other.cmd.Process.Pid)} {
+		for _, attempt := range []string{"echo >> $TMPDIR/../ssh_config", "rm -f $TMPDIR/../profile.sb", "rm $TMPDIR/../cordon-hook", "mkdir -p ~/.claude; echo {} > ~/.claude/settings.json", "cat " + temp + "/x", fmt.Sprint("kill -0 ", other.cmd.Process.Pid)} {
 			w.insideSh(attempt).fails()
 		}
 		w.sh("cordon run -- sh -c 'cat <&7' 7<" + secret).fails().omits("hunter2")

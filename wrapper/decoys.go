@@ -56,7 +56,12 @@ func (l *Launch) selfCheck(d *decoys, more []trial) error {
 	return d.untouched()
 }
 
-func writeTrials(p *plan.Plan) (trials []trial) {
+// workTrials are what must work on every system.
+func workTrials(p *plan.Plan) []trial {
+	trials := []trial{
+		mustWork("reach the guard", wire.Probe{Kind: wire.DialUnix, Text: p.GuardDir() + "/" + plan.GuardSocket}),
+		mustWork("run the guard's hook", wire.Probe{Kind: wire.MayRun, Text: p.GuardDir() + "/" + plan.HookName}),
+	}
 	for _, path := range p.Paths {
 		// What the user cannot write outside is no fault of the sandbox.
 		if path.Access == plan.Write && path.Dir && unix.Access(path.Path, unix.W_OK) == nil && !p.User.StandsInForRoot {

@@ -83,7 +83,7 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 	_ = l.conn.SetDeadline(time.Now().Add(setupTimeout))
 	mounts := render.Mounts(p)
 	// In a nested user namespace, root's stand-in could give a file capabilities that hold on the host.
-	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: p.Sockets, Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot})
+	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: append(p.Sockets, p.GuardDir()+"/"+plan.GuardSocket), Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot})
 	if err := l.sendTrees(mounts, p.User); err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ const resolverQuestion = "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x09lo
 
 func linuxTrials(p *plan.Plan) []trial {
 	resolver := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(plan.Resolver(), port) }
-	return append(writeTrials(p),
+	return append(workTrials(p),
 		mustFail("write its root folder", wire.Probe{Kind: wire.WriteFile, Text: plan.Marker}, unix.EROFS),
 		mustFail("use the kernel's keyring", wire.Probe{Kind: wire.UseKeyring}, unix.EPERM),
 		mustFail("use a capability", wire.Probe{Kind: wire.UsePower}, unix.EPERM),

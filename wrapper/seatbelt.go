@@ -71,7 +71,7 @@ func (s *seatbelt) confine(p *plan.Plan, _ Gateway, decoyDir string) (err error)
 		return err
 	}
 	gateway := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), p.MacOS.ProxyPort)
-	err = s.selfCheck(d, append(writeTrials(p),
+	err = s.selfCheck(d, append(workTrials(p),
 		mustFail("write its own profile", wire.Probe{Kind: wire.MayWrite, Text: p.MacOS.Scratch}, unix.EPERM),
 		mustFail("signal a process outside", wire.Probe{Kind: wire.SignalParent}, unix.EPERM),
 		mustWork("reach its gateway", wire.Probe{Kind: wire.DialTCP, Addr: gateway, Text: "GET / HTTP/1.0\r\n\r\n"}),

@@ -3,9 +3,11 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"runtime"
 
 	"cordon/internal/guest"
+	"cordon/internal/plan"
 )
 
 // The kernel confines threads, not processes, so the thread that is confined
@@ -14,6 +16,8 @@ func init() { runtime.LockOSThread() }
 
 func main() {
 	switch args := os.Args[1:]; {
+	case filepath.Base(os.Args[0]) == plan.HookName:
+		os.Exit(guest.Hook(os.Args[0]))
 	case len(args) == 1 && (args[0] == "init" || args[0] == "confined"):
 		os.Exit(guest.Init(args[0] == "confined"))
 	case len(args) == 3 && args[0] == "connect":

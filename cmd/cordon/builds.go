@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/ask"
+	"cordon/internal/audit"
 	"cordon/internal/claude"
 	"cordon/internal/identity"
 	"cordon/internal/launch"
@@ -171,7 +173,8 @@ func revokeBuild(scope *launch.Scope, path string) error {
 	}
 	for _, approval := range revoked {
 		say("revoked " + builds.Describe(approval.Group))
+		err = cmp.Or(err, scope.Note(audit.Change{Kind: audit.KindUnapprove, Subject: client.Path, Detail: builds.Describe(approval.Group)}, false))
 	}
 	say("launches that are running go on; the next one asks")
-	return nil
+	return err
 }

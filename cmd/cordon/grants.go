@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cordon/internal/ask"
+	"cordon/internal/audit"
 	"cordon/internal/launch"
 	"cordon/internal/policy"
 	"cordon/internal/running"
@@ -79,7 +80,7 @@ func allowCommand() *cobra.Command {
 			say(caveat)
 		}
 		spread(scope, scope.Live(rule.Value))
-		return nil
+		return scope.NoteRule(audit.KindGrant, rule, *global)
 	})
 	return cmd
 }
@@ -140,7 +141,7 @@ func revokeCommand() *cobra.Command {
 			say("it is still allowed by: " + verdict.Rule.String())
 		}
 		spread(scope, scope.Live(value))
-		return nil
+		return scope.NoteRule(audit.KindRevoke, policy.Rule{Value: value}, *global)
 	})
 	return cmd
 }
@@ -181,7 +182,7 @@ func trustCommand() *cobra.Command {
 		}
 		say("trusted " + offer.Path + "; any change to it needs trusting again")
 		spread(scope, true)
-		return nil
+		return scope.Note(audit.Change{Kind: audit.KindTrust, Subject: offer.Path, Detail: "SHA-256 " + offer.Digest}, true)
 	})
 	return cmd
 }

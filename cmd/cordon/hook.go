@@ -17,20 +17,29 @@ import (
 const exitBlocked exit = 2
 
 func hookCommand() *cobra.Command {
-	return &cobra.Command{
+	var unconfined bool
+	cmd := &cobra.Command{
 		Use:   "hook",
 		Short: "Judge one tool call: hook JSON on stdin, exit 0 if allowed, 2 if refused",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			verdict := guard.InTime(judgeStdin)
-			if verdict.Allowed {
-				return nil
+			if unconfined {
+				return noticeUnconfined()
 			}
-			signal.Ignore(syscall.SIGPIPE) // dying of a closed stderr would let the call run
-			fmt.Fprintln(os.Stderr, verdict.Reason)
-			return exitBlocked
+			if verdict := guard.InTime(judgeStdin); !verdict.Allowed {
+				return block(verdict.Reason)
+			}
+			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&unconfined, "unconfined", false, "instead, warn about a client outside a launch, and block its calls in bypass mode")
+	return cmd
+}
+
+func block(reason string) error {
+	signal.Ignore(syscall.SIGPIPE) // dying of a closed stderr would let the call run
+	fmt.Fprintln(os.Stderr, reason)
+	return exitBlocked
 }
 
 func judgeStdin() guard.Verdict {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"cordon/internal/ask"
+	"cordon/internal/audit"
 	"cordon/internal/install"
 	"cordon/internal/launch"
 	"cordon/internal/policy"
@@ -56,7 +58,7 @@ func installCommand() *cobra.Command {
 			return err
 		}
 		// cordon is installed all the same; a launch would ask, or say what is missing.
-		if _, err := scope.Outside().ApproveInstalled(say); err != nil {
+		if err := scope.Outside().ApproveInstalled(say); err != nil {
 			voice.Report(os.Stderr, err)
 		}
 		say("open a new terminal, and type: claude --dangerously-skip-permissions")
@@ -82,8 +84,9 @@ func allowRegistries(scope *launch.Scope) error {
 	}
 	for _, grant := range grants {
 		say(fmt.Sprintf("allowed your package registry %s, in %s", grant.Value, scope.Dirs.Short(file.Path)))
+		err = cmp.Or(err, scope.NoteRule(audit.KindGrant, grant, true))
 	}
-	return nil
+	return err
 }
 
 func uninstallCommand() *cobra.Command {

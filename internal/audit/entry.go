@@ -16,6 +16,7 @@ const (
 	KindLaunch     Kind = "launch"
 	KindEnd        Kind = "end"
 	KindConnection Kind = "connection"
+	KindGuard      Kind = "guard"
 	KindFlood      Kind = "flood" // attempts that were too many to list
 	KindGrant      Kind = "grant"
 	KindRevoke     Kind = "revoke"
@@ -128,6 +129,9 @@ func (l Launch) ending(status syscall.WaitStatus, failure error) Entry {
 
 func (e Event) entry() Entry {
 	entry := Entry{Kind: KindConnection, Outcome: e.Outcome, Subject: e.Endpoint.String(), Program: e.Program, Detail: e.Detail}
+	if e.Tool != "" {
+		entry.Kind, entry.Subject, entry.Rule, entry.Detail = KindGuard, e.Tool, e.Detail, ""
+	}
 	if e.Verdict.Rule != nil {
 		entry.Rule = e.Verdict.Rule.String()
 	}

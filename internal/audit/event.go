@@ -26,9 +26,10 @@ const (
 // Outcomes lists every outcome.
 func Outcomes() []Outcome { return []Outcome{Allowed, Refused, Failed, Started, Exited, Killed, Done} }
 
-// Event is one attempt to reach something.
+// Event is one attempt to reach something, or one tool call.
 type Event struct {
 	Outcome  Outcome
+	Tool     string // set for a verdict of the guard, which has no Endpoint; Detail is then its rule
 	Endpoint policy.Endpoint
 	Verdict  policy.Verdict
 	Program  string       // who tried, where the kernel says; chosen by the agent

@@ -15,12 +15,15 @@ const (
 
 // Summary gathers what the user should hear when a launch ends.
 type Summary struct {
-	// Expected reports refusals that are not worth a line, such as telemetry.
-	Expected func(policy.Endpoint) bool
-
 	mu     sync.Mutex
 	events []Event
-	index  map[policy.Endpoint]int
+	index  map[attempt]int
+}
+
+// attempt is an endpoint, or what a refused tool call would have needed.
+type attempt struct {
+	to    policy.Endpoint
+	needs policy.Value
 }
 
 // Record takes one event. The latest for each endpoint counts, so a refusal is
@@ -28,24 +31,29 @@ type Summary struct {
 func (s *Summary) Record(e Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i, seen := s.index[e.Endpoint]; seen {
+	key := attempt{to: e.Endpoint}
+	if e.Tool != "" {
+		key.needs = e.Grant
+	}
+	if i, seen := s.index[key]; seen {
 		s.events[i] = e
 	} else if e.Outcome != Allowed && len(s.events) < maxRemembered {
 		if s.index == nil {
-			s.index = map[policy.Endpoint]int{}
+			s.index = map[attempt]int{}
 		}
-		s.index[e.Endpoint], s.events = len(s.events), append(s.events, e)
+		s.index[key], s.events = len(s.events), append(s.events, e)
 	}
 }
 
 // Lines returns a few lines, or none when there is nothing to say.
-func (s *Summary) Lines() (lines []string) {
+func (s *Summary) Lines(moot func(Event) bool) (lines []string) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	events := slices.Clone(s.events)
+	s.mu.Unlock()
 	var offered []policy.Value
-	for _, e := range s.events {
+	for _, e := range events {
 		switch {
-		case e.Outcome == Allowed || s.Expected(e.Endpoint):
+		case e.Outcome == Allowed || moot(e):
 		case e.Outcome == Failed:
 			lines = append(lines, fmt.Sprintf("could not reach %s: %s", e.Endpoint, e.Detail))
 		case e.Grant == (policy.Value{}) || !slices.Contains(offered, e.Grant):
@@ -60,6 +68,9 @@ func (s *Summary) Lines() (lines []string) {
 
 func (e Event) refusal() string {
 	line := "refused " + e.Endpoint.String()
+	if e.Tool != "" {
+		return "the guard refused a call; to allow it: " + e.Grant.Command("allow")
+	}
 	if e.Program != "" {
 		line += " to " + e.Program
 	}

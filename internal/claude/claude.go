@@ -39,8 +39,10 @@ func Find(dirs host.Dirs) Client {
 }
 
 const (
-	configName = ".claude"
-	globalName = ".claude.json"
+	configName   = ".claude"
+	globalName   = ".claude.json"
+	settingsName = "settings.json"
+	maxSettings  = 8 << 20
 )
 
 // ConfigDirs are the client's folder on the host, and its place inside.
@@ -104,19 +106,4 @@ func (c Client) Aliases() (links []plan.Link) {
 		links = append(links, plan.Link{Path: filepath.Join(c.dirs.Home, configName, name), Target: filepath.Join(c.config, name)})
 	}
 	return links
-}
-
-// AddTo adapts the client to life inside: its program and plugins are read-only
-// there, and its own sandbox cannot nest in cordon's.
-func (c Client) AddTo(p *plan.Plan, isClient bool) (err error) {
-	p.Command.Env = append(p.Command.Env, "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
-	if p.Engine != plan.Seatbelt {
-		p.Etc = append(p.Etc, plan.File{Name: "claude-code/managed-settings.d/90-cordon.json", Content: insideSettings + "\n"})
-		return nil
-	}
-	p.Command.Env = append(p.Command.Env, "CLAUDE_CODE_TMPDIR="+p.MacOS.Temp())
-	if isClient {
-		err = c.settingsByFlag(p)
-	}
-	return err
 }

@@ -14,9 +14,6 @@ import (
 	"cordon/internal/voice"
 )
 
-// insideSettings are the settings that every confined client gets.
-const insideSettings = `{"sandbox":{"enabled":false}}`
-
 // settingsByFlag is for macOS, where no managed file can be shown to the launch
 // alone. The last --settings replaces any other, so the user's own is merged in.
 func (c Client) settingsByFlag(p *plan.Plan) error {
@@ -31,7 +28,7 @@ func (c Client) settingsByFlag(p *plan.Plan) error {
 		data := []byte(own)
 		var err error
 		if !strings.HasPrefix(strings.TrimSpace(own), "{") {
-			data, err = host.ReadFile(policy.Base{Home: c.dirs.Home, Dir: p.Command.Dir}.Abs(own), 8<<20)
+			data, err = host.ReadFile(policy.Base{Home: c.dirs.Home, Dir: p.Command.Dir}.Abs(own), maxSettings)
 		}
 		if err == nil {
 			err = json.Unmarshal(data, &settings)
@@ -40,13 +37,29 @@ func (c Client) settingsByFlag(p *plan.Plan) error {
 			return voice.Advise(fmt.Errorf("--settings cannot be read: %w", err), "give it a JSON object, or a regular file that holds one")
 		}
 	}
-	all := object{}
-	maps.Copy(all, settings)
-	maps.Copy(all, parseObject([]byte(insideSettings)))
-	merged, err := json.Marshal(all)
+	// These two variables would turn hooks off from any settings file.
+	ours := parseObject([]byte(insideSettings(p, `"env":{"CLAUDE_CODE_SIMPLE":"0","CLAUDE_CODE_SAFE_MODE":"0"},`)))
+	merged, err := json.Marshal(overlay(settings, ours))
 	p.MacOS.Helpers = append(p.MacOS.Helpers, plan.File{Name: "settings.json", Content: string(merged)})
 	p.Command.Args = slices.Concat(args[:1], []string{"--settings=" + filepath.Join(p.MacOS.Scratch, "settings.json")}, rest)
 	return err
+}
+
+// overlay merges as the client does: objects by key, lists end to end, and otherwise ours wins.
+func overlay(theirs, ours object) object {
+	all := object{}
+	maps.Copy(all, theirs)
+	for key, value := range ours {
+		var a, b []json.RawMessage
+		switch {
+		case value[0] == '{':
+			value, _ = json.Marshal(overlay(parseObject(theirs[key]), parseObject(value)))
+		case json.Unmarshal(theirs[key], &a) == nil && json.Unmarshal(value, &b) == nil:
+			value, _ = json.Marshal(append(a, b...))
+		}
+		all[key] = value
+	}
+	return all
 }
 
 func withoutSettings(args []string) (rest []string, last string) {

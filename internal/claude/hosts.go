@@ -50,9 +50,9 @@ func (c Client) setting() func(string) string {
 	var settings struct {
 		Env map[string]json.RawMessage `json:"env"`
 	}
-	if place, err := new(host.Resolver).Resolve(filepath.Join(c.config, "settings.json")); err == nil && place.Exists {
+	if place, err := new(host.Resolver).Resolve(filepath.Join(c.config, settingsName)); err == nil && place.Exists {
 		if len(place.Links) == 0 || !c.dirs.Steerable(place) && !c.dirs.WasWritable(place.Path) {
-			data, _ := host.ReadFile(place.Path, 8<<20)
+			data, _ := host.ReadFile(place.Path, maxSettings)
 			_ = json.Unmarshal(data, &settings) // the client ignores broken settings too
 		}
 	}

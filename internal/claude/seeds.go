@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	"cordon/internal/home"
 	"cordon/internal/policy"
@@ -31,10 +32,11 @@ func (c Client) Seeds(roots ...string) []home.Seed {
 		}
 		return copier.Merge(globalName, func(inside []byte) ([]byte, error) { return mergeGlobal(inside, data, roots) })
 	}}}
-	for _, name := range []string{"settings.json", "keybindings.json"} {
-		seeds = append(seeds, home.Copy(filepath.Join(c.config, name), filepath.Join(configName, name), func(b []byte) []byte { return b }))
+	copyOf := func(name string, filter func([]byte) []byte) home.Seed {
+		return home.Copy(filepath.Join(c.config, name), filepath.Join(configName, name), filter)
 	}
-	return seeds
+	// Inside, the notice would only cost each tool call a second hook.
+	return append(seeds, copyOf("keybindings.json", slices.Clone), copyOf(settingsName, func(data []byte) []byte { return []byte(withoutNotice(string(data))) }))
 }
 
 // mergeGlobal brings in the account and preferences, and of all projects only this one.

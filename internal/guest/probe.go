@@ -31,6 +31,8 @@ func try(p wire.Probe) error {
 		return tryOpen(p.Text, unix.O_WRONLY)
 	case wire.MayWrite:
 		return unix.Access(p.Text, unix.W_OK)
+	case wire.MayRun:
+		return unix.Access(p.Text, unix.X_OK)
 	case wire.SignalParent:
 		return unix.Kill(unix.Getppid(), 0)
 	case wire.DialUnix:

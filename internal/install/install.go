@@ -70,8 +70,15 @@ func (in Installer) Install() error {
 			in.Tell("put the shim first on PATH in " + in.Dirs.Short(file.path))
 		}
 	}
-	return errors.Join(errs...)
+	added, err := in.Notice().Register()
+	if added && err == nil {
+		in.Tell("added a hook that notices an unconfined client to " + in.Dirs.Short(in.Notice().Path))
+	}
+	return errors.Join(append(errs, err)...)
 }
+
+// Notice is the hook in the user's client settings.
+func (in Installer) Notice() claude.Notice { return claude.Find(in.Dirs).Notice(in.programs()[1]) }
 
 func (in Installer) copyProgram(from, to string) error {
 	data, err := host.ReadFile(from, maxProgramSize)
@@ -127,7 +134,11 @@ func (in Installer) link(path string) error {
 
 // Uninstall leaves the user's policy and the projects' private homes.
 func (in Installer) Uninstall() error {
-	var errs []error
+	removed, err := in.Notice().Remove()
+	if removed && err == nil {
+		in.Tell("removed cordon's hook from " + in.Dirs.Short(in.Notice().Path))
+	}
+	errs := []error{err}
 	for _, file := range startupFiles(in.Dirs) {
 		changed, err := file.remove()
 		if errs = append(errs, voice.Advise(err, "remove the line that mentions cordon from "+file.path)); changed && err == nil {

@@ -37,6 +37,7 @@ func (in Installer) Verify() []Check {
 	return []Check{
 		NewCheck("programs", "installed in "+in.Dirs.Short(in.Dirs.Data), in.verifyFiles()),
 		NewCheck("shell", fmt.Sprintf("in a new %s, %s is the shim", filepath.Base(string(shell)), claude.Name), in.verifyShell(shell)),
+		NewCheck("hook", "a client started around the shim is noticed", voice.Advise(in.Notice().Check(), repairFix)),
 	}
 }
 

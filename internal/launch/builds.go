@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/ask"
+	"cordon/internal/audit"
 	"cordon/internal/claude"
 	"cordon/internal/identity"
 	"cordon/internal/plan"
@@ -19,20 +20,6 @@ import (
 // Builds returns the user's record of the client's builds.
 func (s *Scope) Builds() identity.Registry {
 	return identity.Registry{Dirs: s.Dirs, Vendor: s.client.Vendor(), Codesign: identity.SystemCodesign}
-}
-
-// CheckedBuild is a build of the client that the user has approved.
-type CheckedBuild struct {
-	identity.Evidence
-	Group   identity.Group  // the approval that covers it
-	Fresh   bool            // that approval was given just now
-	Program identity.File   // what to execute, at Resolved and only while it has this Stamp
-	Others  []identity.File // what Program leads to, each of which it names by Path
-}
-
-func checked(offer identity.Offer) CheckedBuild {
-	b := offer.Build
-	return CheckedBuild{b.Evidence, offer.Group, !offer.Approved, b.Chain[0], b.Chain[1:]}
 }
 
 // OfferBuild inspects a client, and works out what approving it would mean.
@@ -49,23 +36,11 @@ func (s *Scope) OfferBuild(client pathcheck.Found, choice identity.Choice) (iden
 	return approvals.Offer(build, choice)
 }
 
-// CheckBuild returns the client if it is approved, or once the user approves it.
-func (s *Scope) CheckBuild(client pathcheck.Found) (CheckedBuild, error) {
-	offer, err := s.OfferBuild(client, identity.Choice{})
-	if err == nil && !offer.Approved {
-		err = s.askAboutBuild(offer)
+func (s *Scope) approve(offer identity.Offer) error {
+	if err := s.Builds().Approve(offer); err != nil {
+		return err
 	}
-	if err != nil {
-		return CheckedBuild{}, err
-	}
-	return checked(offer), nil
-}
-
-func (s *Scope) askAboutBuild(offer identity.Offer) error {
-	if !ask.BeforeLaunch("this build of "+claude.Name+" is not approved", s.Builds().Card(offer), "Approve it and go on?") {
-		return NotApproved(offer, "")
-	}
-	return s.Builds().Approve(offer)
+	return s.Note(audit.Change{Kind: audit.KindApprove, Subject: offer.Build.Path, Identity: evidenceOf(offer)}, false)
 }
 
 // checkClient makes the command the client's approved build, and no other file.
@@ -73,17 +48,26 @@ func (l *live) checkClient(command *plan.Command, named []policy.Rule) (err erro
 	if l.access.Client.Path == "" {
 		return ErrNoClient
 	}
-	if l.build, err = l.CheckBuild(l.access.Client); err != nil {
+	offer, err := l.OfferBuild(l.access.Client, identity.Choice{})
+	if err != nil {
 		return err
 	}
-	program := l.build.Program
+	if l.evidence = evidenceOf(offer); !offer.Approved {
+		if !ask.BeforeLaunch("this build of "+claude.Name+" is not approved", l.Builds().Card(offer), "Approve it and go on?") {
+			return NotApproved(offer, "")
+		}
+		if err := l.approve(offer); err != nil {
+			return err
+		}
+	}
+	program, others := offer.Build.Chain[0], offer.Build.Chain[1:]
 	command.Path, command.ByDescriptor = program.Resolved, program.Format == identity.ELF && !l.MacOS
 	command.Pins = []plan.Pin{{Path: program.Resolved, Stamp: string(program.Stamp)}}
-	for _, file := range l.build.Others {
+	for _, file := range others {
 		command.Pins = append(command.Pins, plan.Pin{Path: file.Path, Stamp: string(file.Stamp)})
 		named = append(named, l.clientRules(filepath.Clean(file.Path), file.Resolved)...)
 	}
-	if len(l.build.Others) > 0 {
+	if len(others) > 0 {
 		l.access, err = l.Load(named...)
 	}
 	return err
@@ -99,19 +83,16 @@ func NotApproved(offer identity.Offer, flags string) error {
 // ApproveInstalled shows the client that a launch would start and approves it, a
 // vendor's by signer or channel. One that is approved already is left as it is,
 // and one that a sandbox could have written is an error.
-func (s *Scope) ApproveInstalled(tell func(line string)) (CheckedBuild, error) {
+func (s *Scope) ApproveInstalled(tell func(line string)) error {
 	client, err := s.ClientAt("")
 	if err != nil {
-		return CheckedBuild{}, err
+		return err
 	}
 	offer, err := s.OfferBuild(client, identity.Choice{})
-	if err == nil {
-		err = s.ApproveBuild(offer, tell, offer.Unattended)
-	}
 	if err != nil {
-		return CheckedBuild{}, err
+		return err
 	}
-	return checked(offer), nil
+	return s.ApproveBuild(offer, tell, offer.Unattended)
 }
 
 // ApproveBuild shows an offer's card and, unless consent fails, accepts it.
@@ -128,7 +109,7 @@ func (s *Scope) ApproveBuild(offer identity.Offer, tell func(line string), conse
 	if err := consent(); err != nil {
 		return err
 	}
-	if err := builds.Approve(offer); err != nil {
+	if err := s.approve(offer); err != nil {
 		return err
 	}
 	tell("approved " + outcome)

@@ -50,6 +50,7 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		policy.ByDefault("terminal and locale").Allow(policy.Env,
 			"PATH", "SHELL", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM", "COLORFGBG", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "COLUMNS", "LINES",
 			"VTE_VERSION", "KITTY_WINDOW_ID", "WT_SESSION", "LANG", "LANGUAGE", "LC_*", "TZ", "EDITOR", "VISUAL", "PAGER", "LESS", "CI"),
+		policy.ByDefault("cordon itself").Allow(policy.Read, filepath.Join(s.Dirs.Data, "bin")),
 		toolchain.Rules(s.Dirs),
 		s.client.Rules(s.Project.Root),
 	)

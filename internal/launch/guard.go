@@ -1,10 +1,6 @@
 package launch
 
-import (
-	"runtime"
-
-	"cordon/internal/guard"
-)
+import "cordon/internal/guard"
 
 // Judge returns the guard for this scope. It shares nothing with the scope, and
 // can be called from many goroutines.
@@ -13,6 +9,6 @@ func (s *Scope) Judge() *guard.Judge {
 		Dirs: s.Dirs, Project: s.Project, Dir: s.Dir, Client: s.client,
 		PrivateHome: s.home(nil).Dir(),
 		// A profile on macOS cannot tell a launch's listeners from the host's.
-		OwnLoopback: runtime.GOOS == "linux",
+		OwnLoopback: !s.MacOS,
 	}
 }

@@ -14,9 +14,11 @@ import (
 	"cordon/internal/audit"
 	"cordon/internal/claude"
 	"cordon/internal/gateway"
+	"cordon/internal/guard"
 	"cordon/internal/host"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
+	"cordon/internal/running"
 	"cordon/wrapper"
 )
 
@@ -25,20 +27,24 @@ const watchInterval = time.Second
 // live is a launch in progress. It keeps the network in step with the policy.
 type live struct {
 	*Scope
-	access  *Access
-	engine  plan.Engine
-	sandbox *wrapper.Launch
-	gateway *gateway.Gateway
-	front   *gateway.Front // macOS only
-	scratch string         // macOS only
-	names   *gateway.Names
-	build   CheckedBuild // zero for a command that is not the client
-	login   *claude.Login
-	summary audit.Summary
+	access   *Access
+	engine   plan.Engine
+	sandbox  *wrapper.Launch
+	gateway  *gateway.Gateway
+	front    *gateway.Front // macOS only
+	scratch  string         // macOS only
+	names    *gateway.Names
+	evidence audit.Identity                // zero for a command that is not the client
+	log      func() (*audit.Writer, error) // nil until the launch is prepared
+	sockets  *running.Launch
+	judge    func() *guard.Judge
+	login    *claude.Login
+	summary  audit.Summary
 
 	mu      sync.Mutex
 	current *policy.Policy // nil until the first reload
 	stamps  host.Stamps
+	noted   map[plan.Dest]bool // refusals that the kernel lists again each time
 	broken  error
 }
 
@@ -65,7 +71,7 @@ func (l *live) watch() {
 		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !time.Now().Before(expiry) {
 			_ = l.reload() // reported when the launch ends
 		}
-		_ = l.login.Sync() // tried again, and reported, when the launch ends
+		_, _ = l.login.Sync(), l.recordKernelRefusals() // both are tried again, and reported, when the launch ends
 	}
 }
 
@@ -75,17 +81,21 @@ func (l *live) reload() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	loaded, err := l.Layers().Load()
-	next := policy.New(slices.Concat(loaded.Rules, l.access.builtin), time.Now())
+	// Only the files' network rules can change while a launch runs.
+	changes := func(r policy.Rule) bool { return r.Kind.Network() && r.Source.File != "" }
+	lasting := slices.DeleteFunc(slices.Clone(l.access.Rules), changes)
+	fresh := slices.DeleteFunc(loaded.Rules, func(r policy.Rule) bool { return !changes(r) })
+	next := policy.New(slices.Concat(fresh, lasting), time.Now())
 	var n plan.Network
 	if err == nil {
 		n, err = network(next, l.engine, l.names)
 	}
 	if err != nil {
-		known := slices.Concat(l.access.Rules, loaded.Rules)
+		known := slices.Concat(l.access.Rules, fresh)
 		if l.current != nil {
 			known = append(known, l.current.Rules...)
 		}
-		next = policy.New(append(uniqueDenies(known), l.access.builtin...), time.Now())
+		next = policy.New(append(networkDenies(known), lasting...), time.Now())
 		n, _ = network(next, l.engine, l.names) // the defaults alone are within every limit
 	}
 	l.current, l.stamps = next, loaded.Stamps
@@ -105,10 +115,10 @@ func (l *live) reload() error {
 	return err
 }
 
-func uniqueDenies(rules []policy.Rule) []policy.Rule {
+func networkDenies(rules []policy.Rule) []policy.Rule {
 	seen := map[policy.Rule]bool{}
 	return slices.DeleteFunc(rules, func(r policy.Rule) bool {
-		drop := !r.Deny || seen[r]
+		drop := !r.Deny || !r.Kind.Network() || seen[r]
 		seen[r] = true
 		return drop
 	})
@@ -124,7 +134,15 @@ func (l *live) brokenPolicy() error {
 func (l *live) recordKernelRefusals() error {
 	attempts, err := l.sandbox.Attempts()
 	p, _ := l.inForce()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for _, d := range attempts {
+		if d.Program == "" {
+			if l.noted[d.Dest] {
+				continue
+			}
+			l.noted[d.Dest] = true
+		}
 		addr := d.Range.Addr()
 		name, known := l.names.Host(addr)
 		e := policy.Endpoint{UDP: d.Proto == plan.UDP, Host: name, Port: d.Port}

@@ -14,12 +14,11 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/voice"
-	"cordon/wrapper"
 )
 
 func (s *Scope) planMacOS(p *plan.Plan, a *Access, draft Draft, env []string) (err error) {
 	m := &p.MacOS
-	m.Scratch, m.Guest, m.ProxyPort = draft.Scratch, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName), draft.Front.Port
+	m.Scratch, m.ProxyPort = draft.Scratch, draft.Front.Port
 	m.Passages = slices.Clone(a.passages)
 	for _, link := range a.Client.Place.Links {
 		m.Passages = append(m.Passages, link.Path)
@@ -41,15 +40,15 @@ func (s *Scope) planMacOS(p *plan.Plan, a *Access, draft Draft, env []string) (e
 			p.Command.Env[i] = "PATH=" + bin + ":" + path
 		}
 	}
-	m.Helpers = sshHelpers(m)
+	m.Helpers = sshHelpers(m, p.Guard.Program)
 	return s.planPorts(m, a.Policy)
 }
 
 // sshHelpers sends ssh through the gateway. It takes its home from the user
 // database, not from HOME, so only a flag can give it a configuration.
-func sshHelpers(m *plan.MacOS) []plan.File {
+func sshHelpers(m *plan.MacOS, guest string) []plan.File {
 	files := []plan.File{
-		{Name: "connect", Content: "#!/bin/sh\nexec " + voice.Word(m.Guest) + ` connect "$@"` + "\n"},
+		{Name: "connect", Content: "#!/bin/sh\nexec " + voice.Word(guest) + ` connect "$@"` + "\n"},
 		{Name: "ssh_config", Content: "ProxyCommand " + m.Scratch + "/connect '%h' %p\nUserKnownHostsFile \"${HOME}/.known_hosts\"\n"},
 	}
 	for _, name := range []string{"ssh", "scp", "sftp"} {

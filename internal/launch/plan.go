@@ -14,6 +14,7 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/toolchain"
+	"cordon/wrapper"
 )
 
 // standInID is the user and group that a launch by root runs as. No
@@ -35,6 +36,7 @@ type Draft struct {
 	Names   *gateway.Names
 	Front   *gateway.Front // macOS only
 	Scratch string         // macOS only
+	Guard   string         // the guard's socket
 }
 
 // Preview returns the plan of a launch that is not going to run, with examples
@@ -46,15 +48,21 @@ func (s *Scope) Preview(engine plan.Engine) (*plan.Plan, error) {
 		return nil, err
 	}
 	front := &gateway.Front{Port: plan.PrivateGatewayPort}
-	return s.Plan(access, Draft{Engine: engine, Names: gateway.NewNames(engine), Front: front, Scratch: filepath.Join(scratchRoot(), "launch")})
+	draft := Draft{Engine: engine, Names: gateway.NewNames(engine), Front: front, Scratch: filepath.Join(scratchRoot(), "launch")}
+	if draft.Guard = filepath.Join(s.Dirs.State, "run", "launch.guard"); s.MacOS {
+		draft.Guard = filepath.Join(draft.Scratch, plan.GuardSocket)
+	}
+	return s.Plan(access, draft)
 }
 
 // Plan returns what a launch would get. It changes nothing on disk.
 func (s *Scope) Plan(a *Access, draft Draft) (p *plan.Plan, err error) {
 	p = &plan.Plan{Engine: draft.Engine, Command: draft.Command, User: launchUser(), Home: s.Dirs.Home, PrivateHome: s.home(a).Dir(), Terminal: terminal()}
+	// The state folder may lie behind a link, and neither mounts nor profiles follow any.
+	own := s.resolveAll(p.PrivateHome, s.etcLinksDir(), draft.Guard, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName))
+	p.PrivateHome, p.EtcLinks, p.Guard = own[0], own[1], plan.Guard{Socket: own[2], Program: own[3]}
 	homeInside := p.Home
 	if s.MacOS {
-		p.PrivateHome = s.resolveAll(p.PrivateHome)[0]
 		homeInside = p.PrivateHome
 	}
 	if p.Command.Dir = s.Dir; s.Project.Root == "" {
@@ -62,12 +70,12 @@ func (s *Scope) Plan(a *Access, draft Draft) (p *plan.Plan, err error) {
 	}
 	account, _ := host.Account(os.Geteuid())
 	account.Name = cmp.Or(account.Name, os.Getenv("USER"), "user")
-	own := []string{"HOME=" + homeInside, "PWD=" + p.Command.Dir, "USER=" + account.Name, "LOGNAME=" + account.Name}
+	env := []string{"HOME=" + homeInside, "PWD=" + p.Command.Dir, "USER=" + account.Name, "LOGNAME=" + account.Name}
 	p.Command.Pipes = namedDescriptors(p.Command.Args)
 	if s.MacOS {
-		err = s.planMacOS(p, a, draft, own)
+		err = s.planMacOS(p, a, draft, env)
 	} else {
-		p.Command.Env, p.Etc, p.EtcLinks = s.environment(a, own...), etcFiles(p, account), s.etcLinksDir()
+		p.Command.Env, p.Etc = s.environment(a, env...), etcFiles(p, account)
 		p.Network, err = network(a.Policy, draft.Engine, draft.Names)
 	}
 	if err = cmp.Or(err, s.client.AddTo(p, draft.Client)); err != nil {

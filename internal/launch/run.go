@@ -8,7 +8,6 @@ import (
 	"slices"
 	"syscall"
 
-	"cordon/internal/audit"
 	"cordon/internal/claude"
 	"cordon/internal/gateway"
 	"cordon/internal/host"
@@ -44,6 +43,16 @@ func Trial() error {
 // Run confines a command and returns how it ended. On an error it either never
 // started, or has been ended.
 func Run(request Request) (syscall.WaitStatus, error) {
+	l := &live{noted: map[plan.Dest]bool{}}
+	status, err := l.run(request)
+	if len(request.Args) > 0 {
+		l.endLog(request, status, err)
+	}
+	l.close()
+	return status, err
+}
+
+func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	engine, err := wrapper.Choose(request.Engine)
 	if err != nil {
 		return 0, err
@@ -52,44 +61,47 @@ func Run(request Request) (syscall.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	l := &live{sandbox: wrapper.Begin(engine, filepath.Dir(self), launchUser()), engine: engine.Name, names: gateway.NewNames(engine.Name)}
-	defer l.close()
+	l.sandbox, l.engine, l.names = wrapper.Begin(engine, filepath.Dir(self), launchUser()), engine.Name, gateway.NewNames(engine.Name)
 	p, err := l.prepare(request)
 	if err != nil {
 		return 0, err
 	}
-	l.summary.Expected = claude.Background
+	if len(request.Args) > 0 {
+		l.beginLog(request)
+	}
 	l.gateway = gateway.New(l.access.Policy, l.names, l.record)
 	if l.front != nil {
 		go func() { l.sandbox.Fail(fmt.Errorf("the gateway stopped: %w", l.gateway.ServeFront(l.front))) }()
 	}
-	stop, err := l.start(request, p)
-	defer stop()
-	if err != nil || len(request.Args) == 0 {
+	if err := l.start(request, p); err != nil || len(request.Args) == 0 {
 		return 0, err
 	}
 	return l.supervise()
 }
 
 func (l *live) close() {
-	if l.sandbox.Close(); l.scratch != "" {
+	if l.sandbox != nil {
+		l.sandbox.Close()
+	}
+	if l.sockets != nil {
+		l.sockets.Close()
+	}
+	if l.scratch != "" {
 		_ = os.RemoveAll(l.scratch) // or else by the next launch
 	}
 }
 
 // start confines the guest, checks it, and only then starts the command.
-func (l *live) start(request Request, p *plan.Plan) (stop func(), err error) {
-	l.mu.Lock() // no reload until then
-	defer l.mu.Unlock()
-	if stop, err = running.Register(l.Dirs, l.reload); err != nil {
-		return func() {}, voice.Advise(err, l.stateFix())
-	}
+func (l *live) start(request Request, p *plan.Plan) error {
+	go func() { l.sandbox.Fail(fmt.Errorf("the guard stopped: %w", l.serveGuard())) }()
 	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
-		l.sandbox.Fail(errors.New("the launch did not start"))
-		return stop, err
+		return err
+	}
+	if _, err := l.log(); err != nil {
+		return err
 	}
 	l.announce(request)
-	return stop, l.sandbox.Start(p.Command)
+	return l.sandbox.Start(p.Command)
 }
 
 func (l *live) stateFix() string {
@@ -128,7 +140,7 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 			return nil, err
 		}
 	}
-	finish := refreshEtcLinks
+	finish, guardPath := refreshEtcLinks, ""
 	if l.MacOS {
 		if l.scratch, err = makeScratch(); err != nil {
 			return nil, err
@@ -136,9 +148,12 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 		if l.front, err = gateway.Listen(); err != nil {
 			return nil, err
 		}
-		finish = furnishMacOS
+		finish, guardPath = furnishMacOS, filepath.Join(l.scratch, plan.GuardSocket)
 	}
-	p, err := l.Plan(l.access, Draft{l.engine, command, request.Client, l.names, l.front, l.scratch})
+	if l.sockets, err = running.Register(l.Dirs, guardPath); err != nil {
+		return nil, voice.Advise(err, l.stateFix())
+	}
+	p, err := l.Plan(l.access, Draft{l.engine, command, request.Client, l.names, l.front, l.scratch, l.sockets.GuardPath})
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +194,7 @@ func (l *live) announce(request Request) {
 }
 
 func (l *live) supervise() (syscall.WaitStatus, error) {
+	go l.sockets.Serve(l.reload)
 	go l.watch()
 	status, err := l.sandbox.Wait()
 	if syncErr := l.login.Sync(); syncErr != nil {
@@ -187,15 +203,8 @@ func (l *live) supervise() (syscall.WaitStatus, error) {
 	if problem := errors.Join(l.recordKernelRefusals(), l.brokenPolicy()); problem != nil && err == nil {
 		voice.Report(os.Stderr, problem)
 	}
-	for _, line := range l.summary.Lines() {
+	for _, line := range l.summary.Lines(l.moot) {
 		voice.Say(os.Stderr, line)
 	}
 	return status, err
-}
-
-// record leaves the client's own hosts to the client, which reports when it cannot reach them.
-func (l *live) record(event audit.Event) {
-	if rule := event.Verdict.Rule; event.Outcome != audit.Failed || rule == nil || rule.Source.Layer != policy.Default {
-		l.summary.Record(event)
-	}
 }

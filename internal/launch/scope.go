@@ -100,7 +100,6 @@ type Access struct {
 	spelled  []host.Link           // other spellings of shared paths
 	pinned   []string              // links on the way to protected paths
 	passages []string              // links on the way to shared paths
-	builtin  []policy.Rule
 	stamps   host.Stamps
 }
 
@@ -121,8 +120,7 @@ func (s *Scope) Load(named ...policy.Rule) (*Access, error) {
 	a.Client, _ = s.search(func(place host.Place) bool {
 		return s.Project.Root != "" && (policy.Within(place.Path, s.Project.Root) || slices.ContainsFunc(place.Links, func(l host.Link) bool { return policy.Within(l.Path, s.Project.Root) }))
 	}).Real(&s.resolver)
-	a.builtin = s.defaults(a.Client)
-	rules, err := b.bind(slices.Concat(named, chosen, a.builtin))
+	rules, err := b.bind(slices.Concat(named, chosen, s.defaults(a.Client)))
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,8 @@ func makeScratch() (string, error) {
 
 // furnishMacOS writes what mounts provide on Linux.
 func furnishMacOS(p *plan.Plan) error {
-	err := errors.Join(os.Mkdir(p.MacOS.Temp(), 0o700), os.Mkdir(filepath.Join(p.MacOS.Scratch, "bin"), 0o700))
+	err := errors.Join(os.Mkdir(p.MacOS.Temp(), 0o700), os.Mkdir(filepath.Join(p.MacOS.Scratch, "bin"), 0o700),
+		os.Symlink(p.Guard.Program, filepath.Join(p.GuardDir(), plan.HookName)))
 	for _, file := range p.MacOS.Helpers {
 		err = errors.Join(err, os.WriteFile(filepath.Join(p.MacOS.Scratch, file.Name), []byte(file.Content), 0o500))
 	}
@@ -56,6 +57,9 @@ func furnishMacOS(p *plan.Plan) error {
 		return err
 	}
 	defer home.Close()
+	for _, name := range p.MacOS.Sealed {
+		_ = home.MkdirAll(filepath.Dir(name), 0o700) // the profile will not let the launch make it
+	}
 	// The links are for comfort, so whatever the agent has put in their way stays.
 	for _, link := range render.HomeLinks(p) {
 		if current, err := home.Readlink(link.Path); current != link.Target {

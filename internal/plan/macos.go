@@ -4,7 +4,7 @@ package plan
 type MacOS struct {
 	Scratch  string   // the launch's own folder; only Temp in it is writable
 	Helpers  []File   // generated into Scratch
-	Guest    string   // the program that runs inside
+	Sealed   []string // files of the private home that may not change
 	Passages []string // links that must be followed to reach shared paths
 	Denies   []Path   // the most that each may be given, whatever else is said
 

@@ -39,8 +39,29 @@ type Plan struct {
 	Etc     []File   // generated files that replace or add to the host's /etc
 	Sockets []string // host Unix sockets that may be connected to
 
+	Guard   Guard
 	Network Network
 	MacOS   MacOS
+}
+
+// Guard is how the client's hook reaches the supervisor. Inside, the stub and
+// its socket lie side by side, in a folder that nothing can write.
+type Guard struct {
+	Program, Socket string // on the host
+}
+
+// The names in that folder.
+const (
+	HookName    = "cordon-hook"
+	GuardSocket = "guard.sock"
+)
+
+// GuardDir is that folder.
+func (p *Plan) GuardDir() string {
+	if p.Engine == Seatbelt {
+		return p.MacOS.Scratch
+	}
+	return "/.guard"
 }
 
 // Command is the program to run inside.

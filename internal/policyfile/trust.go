@@ -166,7 +166,7 @@ type Offer struct {
 	Grants  []policy.Rule
 	Dropped []policy.Rule // denies that would end
 	Pending bool          // false when there is nothing to accept
-	digest  string
+	Digest  string
 }
 
 // Offer reads the repository's file for the user to look at.
@@ -187,7 +187,7 @@ func (l Layers) Trust(offer Offer) error {
 	if err != nil {
 		return err
 	}
-	if repo.digest != offer.digest {
+	if repo.digest != offer.Digest {
 		return voice.Advise(errors.New(offer.Path+" changed after it was shown"), "run `cordon trust` again")
 	}
 	own := slices.Clip(repo.denies[:len(repo.denies)-len(repo.dropped)])

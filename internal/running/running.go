@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,6 +22,8 @@ import (
 
 // A suspended launch cannot answer, and must not hold up the command.
 const answerTimeout = 500 * time.Millisecond
+
+const guardSuffix = ".guard"
 
 // folder holds the sockets.
 type folder struct{ *os.File }
@@ -48,8 +51,18 @@ func (f folder) dial(name string) (*net.UnixConn, error) {
 	return conn, err
 }
 
-// Register announces a launch until stop, and calls reload whenever the policy has been changed.
-func Register(dirs host.Dirs, reload func() error) (stop func(), err error) {
+// Launch is one launch's sockets.
+type Launch struct {
+	dir     folder
+	control *net.UnixListener
+	// Guard is for the hook inside, and so takes no commands.
+	Guard     *net.UnixListener
+	GuardPath string
+}
+
+// Register announces a launch until Close. The guard's socket goes beside the
+// others, unless guardPath says where.
+func Register(dirs host.Dirs, guardPath string) (*Launch, error) {
 	if err := os.MkdirAll(filepath.Join(dirs.State, "run"), 0o700); err != nil {
 		return nil, err
 	}
@@ -65,13 +78,26 @@ func Register(dirs host.Dirs, reload func() error) (stop func(), err error) {
 			}
 		}
 	}
-	listener, err := net.ListenUnix("unix", dir.address(fmt.Sprintf("%d-%x", os.Getpid(), time.Now().UnixNano())))
+	name := fmt.Sprintf("%d-%x", os.Getpid(), time.Now().UnixNano())
+	l, guard := &Launch{dir: dir, GuardPath: guardPath}, &net.UnixAddr{Name: guardPath}
+	if guardPath == "" {
+		l.GuardPath, guard = filepath.Join(dir.Name(), name+guardSuffix), dir.address(name+guardSuffix)
+	}
+	if l.control, err = net.ListenUnix("unix", dir.address(name)); err == nil {
+		l.Guard, err = net.ListenUnix("unix", guard)
+	}
 	if err != nil {
-		dir.Close()
+		l.Close()
 		return nil, err
 	}
-	go serve(listener, reload)
-	return func() { listener.Close(); dir.Close() }, nil
+	return l, nil
+}
+
+// Close removes the sockets.
+func (l *Launch) Close() {
+	l.control.Close()
+	l.Guard.Close()
+	l.dir.Close()
 }
 
 func alive(pid string) bool {
@@ -79,9 +105,10 @@ func alive(pid string) bool {
 	return err == nil && syscall.Kill(n, 0) == nil
 }
 
-func serve(listener *net.UnixListener, reload func() error) {
+// Serve calls reload whenever a command has changed the policy.
+func (l *Launch) Serve(reload func() error) {
 	for {
-		accepted, err := listener.AcceptUnix()
+		accepted, err := l.control.AcceptUnix()
 		if err != nil {
 			return // the launch also notices changes by itself, within a second
 		}
@@ -115,7 +142,7 @@ func Reload(dirs host.Dirs) (outcome Outcome) {
 	names, _ := dir.Readdirnames(-1)
 	var mu sync.Mutex
 	var wg sync.WaitGroup
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, guardSuffix) }) {
 		wg.Go(func() {
 			err := dir.reload(name)
 			var failed *wire.Failed

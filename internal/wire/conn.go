@@ -18,8 +18,8 @@ import (
 
 const (
 	version    = 1
-	headerSize = 6       // version, kind, length
-	maxFrame   = 8 << 20 // above the kernel's limit on a command's arguments
+	headerSize = 6        // version, kind, length
+	maxFrame   = 17 << 20 // above the limits on a command's arguments and a hook's payload
 	maxFiles   = 8
 )
 

@@ -84,6 +84,7 @@ const (
 	ReadFile     ProbeKind = iota // open Text
 	WriteFile                     // open Text for writing
 	MayWrite                      // ask whether Text may be written
+	MayRun                        // ask whether Text may be run
 	DialUnix                      // connect to the socket Text; @ is abstract
 	DialTCP                       // connect to Addr; with Text, send it and await an answer
 	SendUDP                       // send to Addr; with Text, await an answer
@@ -163,3 +164,10 @@ type Exited struct{ Status syscall.WaitStatus }
 
 func (*Exited) kind() kind      { return kindExited }
 func (m *Exited) code(c *coder) { number(c, &m.Status) }
+
+// Judge carries a hook's payload to the guard. Done lets the tool call run;
+// Failed, like anything else, blocks it.
+type Judge struct{ Payload string }
+
+func (*Judge) kind() kind      { return kindJudge }
+func (m *Judge) code(c *coder) { text(c, &m.Payload) }

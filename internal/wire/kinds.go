@@ -23,6 +23,7 @@ const (
 	kindListAttempts
 	kindAttempts
 	kindRelease
+	kindJudge
 )
 
 func (k kind) message() Message {
@@ -65,6 +66,8 @@ func (k kind) message() Message {
 		return new(Attempts)
 	case kindRelease:
 		return new(Release)
+	case kindJudge:
+		return new(Judge)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func (b *bench) rows() []row {
 		{"1 GiB download by name", func() { b.download("allowed.test", both(0.70)) }},
 		{"1 GiB download by address", func() { b.download(lab.OtherAddr, targets{onCgroup: 0.95}) }},
 		{"1,000 new connections", b.connections},
+		{"one hook call", b.hook},
 		{"git status and a build, launch excluded", b.work},
 		{"what the shim adds to claude --version", b.shim},
 		{"the host's own traffic beside 50 launches on the cgroup engine", b.bystander},
@@ -139,6 +140,20 @@ func (b *bench) connections() {
 		return b.timedInside(b.project, with, connect1000)
 	})
 	b.report(medians(9, trials), "ms", direct, both(1.65), false)
+}
+
+// hook runs both programs in turn inside one launch, each on the same input.
+func (b *bench) hook() {
+	b.write("project/call", `{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":"`+b.project+`","tool_input":{"command":"git status && npm test 2>&1 | tail -20"}}`)
+	for _, c := range b.contenders {
+		if both(1)[c.name] == 0 {
+			continue
+		}
+		var empty, hook float64
+		_, err := fmt.Sscan(b.run(b.project, append(c.prefix, "probe", "race", "call", lab.Bin+"/empty", "/.guard/cordon-hook")...), &empty, &hook)
+		must(err)
+		b.print(c.name, fmt.Sprintf("%.2f ms", hook), fmt.Sprintf("%.2f of an empty Go program", hook/empty), against(hook/empty, 1.5, false))
+	}
 }
 
 func (b *bench) work() {

@@ -50,7 +50,7 @@ func Enter(main func() int, engines ...string) int {
 }
 
 func build(engines []string) (int, error) {
-	dir, source, err := buildInto("./cmd/... ./tests/probe ./tests/standin")
+	dir, source, err := buildInto("./cmd/... ./tests/probe ./tests/standin ./tests/bench/empty")
 	defer os.RemoveAll(dir)
 	if err == nil {
 		err = buildForMacOS(dir, source)

@@ -10,9 +10,6 @@ import (
 )
 
 func main() {
-	if len(os.Args) < 2 {
-		return // the empty Go program that the benchmark compares with
-	}
 	err := try(os.Args[1], os.Args[2:])
 	var timeout net.Error
 	switch {
@@ -47,6 +44,8 @@ func try(op string, args []string) error {
 		return ping(args[0])
 	case "netd":
 		return askNetd(args[0], args[1:])
+	case "race":
+		return race(args[0], args[1:])
 	case "signals":
 		return countSignals()
 	case "break":

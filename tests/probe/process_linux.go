@@ -7,8 +7,10 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -108,4 +110,31 @@ func call(name string, args []string) (err error) {
 		panic("no such call: " + name)
 	}
 	return err
+}
+
+// race prints the median milliseconds of each program, run in turn with a file as stdin.
+func race(input string, programs []string) error {
+	const rounds = 500
+	times := make([][]float64, len(programs))
+	for range rounds {
+		for i, program := range programs {
+			stdin, err := os.Open(input)
+			if err != nil {
+				return err
+			}
+			cmd := exec.Command(program)
+			cmd.Stdin = stdin
+			start := time.Now()
+			if err := cmd.Run(); err != nil {
+				return err
+			}
+			times[i] = append(times[i], time.Since(start).Seconds()*1000)
+			stdin.Close()
+		}
+	}
+	for _, samples := range times {
+		slices.Sort(samples)
+		fmt.Println(samples[rounds/2])
+	}
+	return nil
 }

@@ -1,0 +1,59 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"cordon/internal/audit"
+	"cordon/internal/wire"
+)
+
+const (
+	maxJudging  = 4 // calls at once; the rest wait their turn, which bounds memory
+	hookTimeout = 10 * time.Second
+)
+
+// serveGuard answers the hook stub. It returns only when it can no longer work.
+func (l *live) serveGuard() error {
+	l.judge = sync.OnceValue(l.Judge)
+	failed := make(chan error, maxJudging)
+	for range maxJudging {
+		go func() {
+			for {
+				conn, err := l.sockets.Guard.AcceptUnix()
+				switch {
+				case errors.Is(err, net.ErrClosed):
+					failed <- err
+					return
+				case err != nil:
+					time.Sleep(50 * time.Millisecond) // out of descriptors
+				default:
+					l.answerHook(wire.FromSocket(conn))
+				}
+			}
+		}()
+	}
+	return <-failed
+}
+
+// answerHook says Done only to a call that was judged, allowed and recorded.
+func (l *live) answerHook(conn *wire.Conn) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(hookTimeout))
+	request, _, err := wire.Expect[*wire.Judge](conn, 0)
+	if err != nil {
+		return
+	}
+	p, _ := l.inForce()
+	verdict := l.judge().Decide([]byte(request.Payload), p)
+	event := audit.Event{Outcome: audit.Refused, Tool: cmp.Or(verdict.Tool, "?"), Detail: string(verdict.Rule), Grant: verdict.Grant}
+	var answer wire.Message = &wire.Failed{Cause: verdict.Reason}
+	if verdict.Allowed {
+		event.Outcome, answer = audit.Allowed, &wire.Done{}
+	}
+	l.record(event)
+	_ = conn.Send(answer) // a stub that gets nothing blocks the call
+}
