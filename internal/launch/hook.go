@@ -19,24 +19,22 @@ const (
 // serveGuard answers the hook stub. It returns only when it can no longer work.
 func (l *live) serveGuard() error {
 	l.judge = sync.OnceValue(l.Judge)
-	failed := make(chan error, maxJudging)
-	for range maxJudging {
+	turns := make(chan struct{}, maxJudging)
+	for {
+		turns <- struct{}{}
+		conn, err := l.sockets.Guard.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return err
+		}
 		go func() {
-			for {
-				conn, err := l.sockets.Guard.AcceptUnix()
-				switch {
-				case errors.Is(err, net.ErrClosed):
-					failed <- err
-					return
-				case err != nil:
-					time.Sleep(50 * time.Millisecond) // out of descriptors
-				default:
-					l.answerHook(wire.FromSocket(conn))
-				}
+			defer func() { <-turns }()
+			if err != nil {
+				time.Sleep(50 * time.Millisecond) // out of descriptors
+				return
 			}
+			l.answerHook(wire.FromSocket(conn))
 		}()
 	}
-	return <-failed
 }
 
 // answerHook says Done only to a call that was judged, allowed and recorded.

@@ -79,12 +79,13 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	return l.supervise()
 }
 
+// close waits for the guest last, since the kernel takes a while to take it down.
 func (l *live) close() {
-	if l.sandbox != nil {
-		l.sandbox.Close()
-	}
 	if l.sockets != nil {
 		l.sockets.Close()
+	}
+	if l.sandbox != nil {
+		l.sandbox.Close()
 	}
 	if l.scratch != "" {
 		_ = os.RemoveAll(l.scratch) // or else by the next launch
