@@ -26,9 +26,8 @@ func (c Client) RoleOf(path string) Role {
 		return Managed
 	}
 	// macOS takes any case.
-	dir, name := filepath.Split(strings.ToLower(path))
-	isSettings := name == "settings.json" || name == "settings.local.json"
-	if isSettings && strings.HasSuffix(dir, "/"+configName+"/") || path == c.global || name == globalName && len(dir) == len(c.dirs.Home)+1 {
+	ends := func(suffix string) bool { return strings.EqualFold(path[max(len(path)-len(suffix), 0):], suffix) }
+	if ends("/.claude/settings.json") || ends("/.claude/settings.local.json") || path == c.global || ends("/"+globalName) && filepath.Dir(path) == c.dirs.Home {
 		return Settings
 	}
 	rest, ok := strings.CutPrefix(path, c.config)
@@ -57,7 +56,21 @@ func (c Client) SettingsIn(dir string) []string {
 	return []string{dir + "/settings.json", dir + "/settings.local.json"}
 }
 
-// LoginFile is where the client keeps its login, inside a launch.
-func (c Client) LoginFile() string {
-	return filepath.Join(c.dirs.Home, configName, ".credentials.json")
+// Guarded lists the client's folders, settings and login, as a launch in root sees them.
+func (c Client) Guarded(root string) (paths []string) {
+	for _, dir := range []string{filepath.Join(root, configName), filepath.Join(c.dirs.Home, configName)} {
+		paths = append(append(paths, dir, dir+"/.credentials.json"), c.SettingsIn(dir)...)
+	}
+	return paths
+}
+
+// Original returns the user's own file of which a launch has a copy at path, or "".
+func (c Client) Original(path string) string {
+	switch path {
+	case filepath.Join(c.dirs.Home, globalName), c.global:
+		return c.global
+	case filepath.Join(c.dirs.Home, configName, "settings.json"), filepath.Join(c.config, "settings.json"):
+		return filepath.Join(c.config, "settings.json")
+	}
+	return ""
 }

@@ -183,6 +183,9 @@ func connectionString(text string, bare bool) (servers []string, port string) {
 // offTheWeb judges a URL that a web client would not take through the gateway's web ports.
 func (c *check) offTheWeb(call shell.Call, url string) error {
 	to := parseAddress(url)
+	if bare := parseAddress("http://" + url); to.scheme == "" && bare.port != "" && strings.Trim(bare.port, "0123456789") == "" && strings.Contains(bare.host, ".") && call.Name == "curl" {
+		to = bare
+	}
 	if portOf(to.scheme) == "" || shell.Listed("http https ws wss", to.scheme) && (!shell.Known(to.host) || !shell.Known(to.port) || to.port == "" || to.port == "80" || to.port == "443") {
 		return nil
 	}

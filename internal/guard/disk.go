@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"cordon/internal/claude"
 	"cordon/internal/guard/shell"
 	"cordon/internal/policy"
 )
@@ -32,13 +33,18 @@ func (c *check) close() {
 
 // resolve follows the links in an absolute path.
 func (c *check) resolve(name string) string {
-	// In /proc, links would be those of this process.
-	if c.resolved++; c.resolved <= maxResolved && !strings.HasPrefix(name, "/proc/") && !strings.HasPrefix(name, "/dev/") {
-		if place, err := c.resolver.Resolve(name); err == nil {
-			return place.Path
-		}
+	clean := path.Clean(name)
+	if c.resolved++; c.resolved > maxResolved {
+		return clean
 	}
-	return path.Clean(name)
+	// A launch has its own /proc, /dev and client's folder, so the host's links there mean nothing.
+	if strings.HasPrefix(clean, "/proc/") || strings.HasPrefix(clean, "/dev/") || c.Client.RoleOf(clean) != claude.Unrelated && c.shared(clean) == "" {
+		return clean
+	}
+	if place, err := c.resolver.Resolve(name); err == nil {
+		return place.Path
+	}
+	return clean
 }
 
 // shared returns the folder, shared with the launch, that holds a clean path.

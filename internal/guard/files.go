@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cordon/internal/claude"
+	"cordon/internal/guard/secret"
 	"cordon/internal/guard/shell"
 	"cordon/internal/host"
 	"cordon/internal/policy"
@@ -46,19 +47,25 @@ func (c *check) socketFile(name string) error {
 
 // file judges a path by each thing that it may stand for.
 func (c *check) file(a fileAccess) error {
-	if c.onServer || c.passed[a] {
+	if c.onServer {
 		return nil
 	}
-	err := each(c.meanings(a.path), func(name string) error { return c.place(fileAccess{name, a.kind, a.tree}) })
-	if err == nil && len(c.passed) < maxResolved {
-		put(&c.passed, a, true)
-	}
-	return err
+	return each(c.meanings(a.path), func(name string) error { return c.place(fileAccess{name, a.kind, a.tree}) })
 }
 
 // meanings lists the clean paths worth judging for a name: as it is spelled,
 // where its links lead, and the protected paths that it matches as a pattern.
 func (c *check) meanings(name string) []string {
+	names, ok := c.meant[name]
+	if !ok {
+		if names = c.workOut(name); len(c.meant) < maxResolved {
+			put(&c.meant, name, names)
+		}
+	}
+	return names
+}
+
+func (c *check) workOut(name string) []string {
 	if strings.HasPrefix(name, shell.Unknown) {
 		_, rest, _ := strings.Cut(name, "/")
 		if first, _, _ := strings.Cut(rest, "/"); !shell.Listed(unmistakable, first) {
@@ -66,18 +73,23 @@ func (c *check) meanings(name string) []string {
 		}
 		name = c.Dirs.Home + "/" + rest
 	}
-	if parts := strings.SplitN(name[:min(len(name), 64)], "/", 5); len(parts) == 5 && parts[1] == "proc" && parts[3] == "root" {
-		name = name[len("/proc//root")+len(parts[2]):]
+	if process, ok := strings.CutPrefix(name, "/proc/"); ok {
+		if _, rest, _ := strings.Cut(process, "/"); strings.HasPrefix(rest, "root/") {
+			name = rest[len("root"):]
+		}
 	}
 	clean := path.Clean(name)
 	if len(clean) > maxPath {
 		return nil // the kernel takes no such path
 	}
 	names := []string{clean}
+	if c.resolved > maxResolved {
+		return names
+	}
 	if resolved := c.resolve(name); resolved != clean {
 		names = append(names, resolved)
 	}
-	if c.resolved <= maxResolved && strings.ContainsAny(clean, "*?["+shell.Unknown) {
+	if strings.ContainsAny(clean, "*?["+shell.Unknown) {
 		names = append(names, c.matches(names[len(names)-1])...)
 	}
 	return names
@@ -105,8 +117,12 @@ func (c *check) matches(pattern string) (names []string) {
 			}
 			matched++
 		}
-		// `cat *` in the project is not aimed at a file that the policy hides there.
-		if matched > 0 && (!strings.HasPrefix(parts[matched-1], "*") || c.shared(path.Dir(candidate)) == "") {
+		if matched == 0 {
+			continue
+		}
+		// `cat *` in an open folder is not aimed at the one file that is hidden there.
+		sweeps := strings.HasPrefix(parts[matched-1], "*") && (c.shared(path.Dir(candidate)) != "" || c.policy.File(policy.Read, path.Dir(candidate)).Allowed)
+		if !sweeps || c.Client.RoleOf(candidate) == claude.Settings {
 			names = append(names, path.Join(candidate, path.Join(parts[matched:]...)))
 		}
 	}
@@ -167,10 +183,7 @@ func (c *check) aroundProject(verdict policy.Verdict) bool {
 
 // write judges new content for a file, and remembers it.
 func (c *check) write(name, content string, appends bool) error {
-	if c.onServer {
-		return nil
-	}
-	if err := c.file(fileAccess{path: name, kind: policy.Write}); err != nil {
+	if err := c.file(fileAccess{path: name, kind: policy.Write}); err != nil || c.onServer {
 		return err
 	}
 	clean := path.Clean(name)
@@ -183,17 +196,20 @@ func (c *check) write(name, content string, appends bool) error {
 		}
 	}
 	// A secret can be put together from several writes.
-	const overlap = 512
+	const overlap = 160
 	from := max(text.Len()-overlap, 0)
 	tail := text.String()[from:]
 	text.WriteString(content)
 	put(&c.written, clean, text)
-	return cmp.Or(c.settings(name, text.String()), c.scanNew(name, text.String()[from:], tail))
+	if err := c.settings(name, text.String()); err != nil || strings.Trim(content, shell.Unknown+"\n") == "" {
+		return err
+	}
+	return c.scanNew(name, text.String()[from:], tail)
 }
 
 // scanNew leaves alone a secret that the file has already, or that is only copied within the project.
 func (c *check) scanNew(name, text, old string) error {
-	if scan("", text, old) == nil {
+	if _, found := secret.New(text, old); !found {
 		return nil
 	}
 	stored, _ := c.stored(c.resolve(name), maxEdited)
@@ -221,15 +237,11 @@ func (c *check) edit(name string, edits []claude.Edit) error {
 // launch has copied them, the user's settings are the host's.
 func (c *check) before(name string) string {
 	text, ok := c.stored(c.resolve(name), maxEdited)
-	if name = path.Clean(name); !ok && c.shared(name) == "" && c.isUserSettings(name) {
-		data, _ := host.ReadFile(name, maxEdited) // there may be none
+	if original := c.Client.Original(path.Clean(name)); !ok && original != "" {
+		data, _ := host.ReadFile(original, maxEdited) // there may be none
 		return string(data)
 	}
 	return text
-}
-
-func (c *check) isUserSettings(name string) bool {
-	return c.Client.RoleOf(name) == claude.Settings && c.policy.File(policy.Write, name).Rule != nil && !c.policy.File(policy.Write, name).Grantable()
 }
 
 // settings judges the text that a file would have, if it is one of the client's settings.
@@ -257,7 +269,14 @@ func (c *check) settings(name, after string) error {
 
 // remove judges deleting a file or a tree.
 func (c *check) remove(name string, tree bool) error {
-	return cmp.Or(
-		c.file(fileAccess{name, policy.Write, tree}),
-		each(append(c.Client.SettingsIn(path.Clean(name)), name), func(name string) error { return c.settings(name, "") }))
+	return cmp.Or(c.file(fileAccess{name, policy.Write, tree}), c.settingsAt(name, ""))
+}
+
+// settingsAt is settings for a path that may also be one of the client's folders.
+func (c *check) settingsAt(name, after string) error {
+	files := []string{name}
+	for _, meant := range c.meanings(name) {
+		files = append(files, c.Client.SettingsIn(meant)...)
+	}
+	return each(files, func(file string) error { return c.settings(file, after) })
 }

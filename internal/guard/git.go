@@ -16,7 +16,7 @@ import (
 const (
 	// gitLocal are commands that reach no server and record nothing. An alias cannot replace them.
 	gitLocal = "status diff log show branch checkout switch restore reset rev-parse rev-list ls-files ls-tree cat-file blame grep describe merge " +
-		"merge-base cherry-pick revert stash clean rm mv apply am worktree reflog shortlog gc fsck format-patch check-ignore hash-object help version"
+		"merge-base cherry-pick revert stash clean apply am worktree reflog shortlog gc fsck format-patch check-ignore hash-object help version"
 	// gitRunners are the settings, and gitRunVariables the variables, whose value git runs.
 	gitRunners      = "core.pager core.editor core.fsmonitor core.askpass sequence.editor diff.external credential.helper gpg.program"
 	gitRunVariables = "GIT_PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_EXTERNAL_DIFF GIT_ASKPASS PAGER EDITOR"
@@ -50,7 +50,7 @@ func (c *check) git(call shell.Call) error {
 	}
 	g.gitDir = cmp.Or(options.Last("--git-dir"), g.call.Env("GIT_DIR"))
 	g.readGiven(options)
-	if err := cmp.Or(g.runners(), c.file(fileAccess{path: g.dir, kind: policy.Read})); err != nil {
+	if err := cmp.Or(g.runners(), each(options.All("-C"), func(string) error { return g.read(call, g.dir, false) })); err != nil {
 		return err
 	}
 	verb, args := shell.Head(operands)
@@ -210,8 +210,11 @@ func (g *gitCall) command(verb string, args []string) error {
 		return nil
 	case "grep", "log":
 		return nil // their operands are patterns and tracked files
-	case "rm":
-		_, operands := shell.Syntax{}.Parse(args)
+	case "rm", "mv":
+		options, operands := shell.Syntax{}.Parse(args)
+		if options.Has("--cached") {
+			return nil
+		}
 		return each(operands, func(name string) error { return g.remove(g.abs(name), false) })
 	}
 	if !shell.Listed(gitLocal, verb) {

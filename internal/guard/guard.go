@@ -104,7 +104,7 @@ type check struct {
 	resolver host.Resolver
 	resolved int // paths whose links have been followed
 	roots    map[string]*os.Root
-	passed   map[fileAccess]bool
+	meant    map[string][]string // the results of meanings
 
 	// What earlier parts of the same command have done.
 	written    map[string]*strings.Builder
@@ -165,6 +165,11 @@ func (c *check) Run(call shell.Call) error {
 	}
 	if c.onServer {
 		return nil // its files and its databases are its own affair
+	}
+	if dir := call.Dir(); dir != c.Dir {
+		if err := c.file(fileAccess{path: dir, kind: policy.Read}); err != nil {
+			return err
+		}
 	}
 	if verb, ok := strings.CutPrefix(call.Name, "git-"); ok {
 		return call.Exec(append([]string{"git", verb}, call.Args...))

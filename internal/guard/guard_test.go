@@ -153,3 +153,13 @@ func TestOneJudgeServesManyCallers(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestTheClientsFolderMayBeALinkOnTheHost(t *testing.T) {
+	w := emptyWorld(t)
+	w.write("~/dotfiles/claude/settings.json", `{"model":"sonnet"}`)
+	w.link("~/.claude", "dotfiles/claude")
+	hidden := policy.Builtin{Layer: policy.Fixed}.Deny(policy.Read, w.path("~/dotfiles/claude"))
+	w.policy = policy.New(append(w.policy.Rules, hidden...), time.Now())
+	assert.True(t, w.bash("echo plan > ~/.claude/plans/a.md").Allowed)
+	assert.True(t, w.Decide(w.payload("Edit", `{"file_path":"~/.claude/settings.json","old_string":"sonnet","new_string":"opus"}`), w.policy).Allowed)
+}

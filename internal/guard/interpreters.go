@@ -15,7 +15,8 @@ const (
 	starters = "system popen Popen run call check_call check_output getoutput exec execSync execFile execFileSync spawn spawnSync execvp execlp " +
 		"shell_exec passthru execute script"
 	connectors = "connect create_connection createConnection fsockopen"
-	openers    = "open read Read copy cp Path file_get_contents"
+	openers    = "open read Read File copy cp Path file_get_contents"
+	textUsers  = "replace replaceAll sub print log write write_text count find index startswith includes"
 	maxCode    = 64 << 10
 )
 
@@ -78,15 +79,20 @@ func literalsOf(code string) (found []literal) {
 		if start < 0 {
 			return append(found, literal{lead: code})
 		}
-		end := start + 1
-		for ; end < len(code) && code[end] != code[start] && code[end] != '\n'; end++ {
+		quote := code[start : start+1]
+		if triple := strings.Repeat(quote, 3); strings.HasPrefix(code[start:], triple) {
+			quote = triple
+		}
+		// A line ends a short string, so that an apostrophe in a comment does no harm.
+		end, short := start+len(quote), quote == `"` || quote == "'"
+		for ; end < len(code) && !strings.HasPrefix(code[end:], quote) && (code[end] != '\n' || !short); end++ {
 			if code[end] == '\\' {
 				end++
 			}
 		}
 		end = min(end, len(code))
-		found = append(found, literal{code[:start], code[start+1 : end], code[start]})
-		code = code[min(end+1, len(code)):]
+		found = append(found, literal{code[:start], code[start+len(quote) : end], quote[0]})
+		code = code[min(end+len(quote), len(code)):]
 	}
 }
 
@@ -100,8 +106,10 @@ func (c *check) literals(call shell.Call, code string) error {
 	opens := slices.ContainsFunc(strings.Fields(openers), func(name string) bool { return strings.Contains(code, name) })
 	usesHome := strings.Contains(strings.ToLower(code), "home")
 	all := literalsOf(code)
+	inText := false
 	for i, l := range all[:len(all)-1] {
 		var err error
+		inText = shell.Listed(textUsers, l.callee()) || inText && strings.TrimSpace(l.lead) == ","
 		switch callee, next := l.callee(), all[i+1]; {
 		case shell.Listed(starters, callee) || l.quote == '`' && shell.Listed("perl ruby php", call.Name):
 			err = startedBy(call, all[i:])
@@ -109,8 +117,8 @@ func (c *check) literals(call shell.Call, code string) error {
 			if port, _, _ := strings.Cut(strings.TrimSpace(next.lead[1:]), ")"); port != "" && strings.Trim(port, "0123456789") == "" {
 				err = c.reach(destination{by: call.Name, host: l.text, port: port})
 			}
-		case !opens || len(l.text) > maxPath || l.text == "" || strings.Contains(l.text, " "):
-		case strings.Contains(callee, "write") && callee != "write" && callee != "write_text" || callee == "open" && shell.Listed("w a w+ wb", next.text):
+		case !opens || inText || len(l.text) > maxPath || l.text == "" || strings.Contains(l.text, " "):
+		case strings.HasPrefix(callee, "writeFile") || callee == "open" && shell.Listed("w a w+ wb", next.text):
 			err = c.write(call.Abs(c.untilde(l.text)), shell.Unknown, false)
 		case usesHome && strings.HasPrefix(strings.TrimPrefix(l.text, "/"), "."):
 			err = cmp.Or(c.read(call, c.Dirs.Home+"/"+l.text, false), c.read(call, l.text, false))

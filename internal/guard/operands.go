@@ -192,7 +192,7 @@ func (c *check) copy(call shell.Call, how use, operands []string, tree bool) err
 		}
 		if how == links {
 			// Through the link, the source could be changed under another name.
-			if err := c.settings(source, shell.Unknown); err != nil {
+			if err := c.settingsAt(source, shell.Unknown); err != nil {
 				return err
 			}
 			content = shell.Unknown
@@ -200,7 +200,8 @@ func (c *check) copy(call shell.Call, how use, operands []string, tree bool) err
 		// The target is the new name, or the folder for it.
 		return each([]string{target, target + "/" + path.Base(name)}, func(made string) error {
 			put(&c.copies, path.Clean(made), c.Origin(source))
-			if tree && content == shell.Unknown && (made != target || how != copies || path.Ext(name) == "") {
+			intoFolder := strings.HasSuffix(target, "/") && !strings.HasSuffix(name, "/.") || path.Ext(name) != "" && path.Base(name)[0] != '.'
+			if tree && content == shell.Unknown && (made != target || !intoFolder) {
 				if err := c.replaceSettings(call, source, made); err != nil {
 					return err
 				}

@@ -77,7 +77,7 @@ func (c *check) contains(name string) bool {
 
 // protected lists the paths that a glob pattern is tried against.
 func (c *check) protected(home string) []string {
-	paths := append(c.Client.SettingsIn(c.Project.Root+"/.claude"), c.Client.LoginFile(), c.Project.Root+"/"+repositoryPolicy)
+	paths := append(c.Client.Guarded(c.Project.Root), c.Project.Root+"/"+repositoryPolicy)
 	for _, p := range places {
 		paths = append(paths, strings.Split(strings.ReplaceAll(p.paths, "~", home), ",")...)
 	}

@@ -310,11 +310,14 @@ func (w *walker) program(words []string) {
 }
 
 func (w *walker) uncertainProgram(name string, args []string) {
-	if name == Unknown {
+	if strings.Trim(name, Unknown) == "" {
 		w.program(args) // $SUDO may be empty, or a wrapper
 		return
 	}
 	glob := strings.NewReplacer(Unknown, "*", "[!", "[^").Replace(name)
+	if len(strings.ReplaceAll(glob, "*", "")) < 2 {
+		return // it could be anything
+	}
 	for candidate := range strings.FieldsSeq(guessable) {
 		if matches, _ := path.Match(glob, candidate); matches {
 			w.program(append([]string{candidate}, args...))

@@ -41,6 +41,8 @@ func (w *walker) output(name string, args []string) string {
 	case "base64", "xxd":
 		if options.Has("-d -D --decode -r") {
 			return decode(name, w.inputs(operands))
+		} else if name == "base64" && len(operands) == 0 {
+			return transform(w.stdin(), func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) + "\n" })
 		}
 	case "base32", "basenc", "openssl", "gzip", "xz", "bzip2", "zstd":
 		if options.Has("-d --decode --decompress") {

@@ -55,6 +55,9 @@ func (w *walker) parseAs(language syntax.LangVariant, text string) (*syntax.File
 		parser = syntax.NewParser()
 	}
 	syntax.Variant(language)(parser)
+	// To a shell these are ordinary characters. The parser rejects the one, and
+	// takes the other for a blank, after which # would hide the rest of the line.
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\r", "\uFFFD")
 	file, err := parser.Parse(&source{*strings.NewReader(text), w.Deadline}, "")
 	if errors.Is(err, ErrTooComplex) || errors.Is(err, ErrDeadline) {
 		w.fail(err)

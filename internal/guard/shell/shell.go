@@ -114,7 +114,7 @@ func (w *walker) startValue(name string) string {
 	case "XDG_DATA_HOME":
 		return w.Home + "/.local/share"
 	case "SHELL", "BASH", "0":
-		return "/bin/bash"
+		return "bash"
 	}
 	return Unknown
 }

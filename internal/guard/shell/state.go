@@ -20,6 +20,8 @@ const (
 const (
 	maxAlternatives = 16 // values kept for a variable
 	maxCombinations = 32 // times that one command is followed
+	// After following commands again this often, a variable with several values is Unknown.
+	maxRevisits = 1000
 )
 
 // value is one thing that a variable may hold.
@@ -63,6 +65,7 @@ type state struct {
 	initial   func(name string) string
 	journal   []change // earlier values, oldest first
 	choices   []choice
+	revisits int
 	named     bool // whether any function or alias has been defined
 }
 
@@ -125,7 +128,7 @@ func (s *state) choose(name string, n int) (int, bool) {
 		}
 		combinations *= c.of
 	}
-	if combinations > maxCombinations {
+	if n > 1 && (combinations > maxCombinations || s.revisits > maxRevisits) {
 		return 0, false
 	}
 	s.choices = append(s.choices, choice{name: name, of: n})
@@ -169,6 +172,7 @@ func (w *walker) each(run func()) {
 	run()
 	for w.err == nil && w.nextChoice() {
 		w.unsure = true
+		w.revisits++
 		w.instead(mark, run)
 	}
 	w.choices, w.unsure = outer, unsure

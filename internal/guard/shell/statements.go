@@ -197,7 +197,7 @@ func (w *walker) repeat(body func()) {
 		if len(grown) == 0 || w.err != nil {
 			return
 		}
-		if pass == passes-1 {
+		if w.revisits++; pass == passes-1 || w.revisits > maxRevisits {
 			for _, name := range grown {
 				w.widen(name, []value{scalar(Unknown)})
 			}
