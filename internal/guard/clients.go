@@ -71,7 +71,7 @@ func clientNamed(name string) (client, bool) {
 		k = client{Syntax: takes("upkef", ""), form: hostPort, port: "9042"}
 	case "ldapsearch":
 		k = client{Syntax: takes("HhpbDw", ""), hosts: "-h", ports: "-p", urls: "-H", port: "389"}
-	case "mosquitto_pub", "mosquitto_sub":
+	case "mosquitto_pub", "mosquitto_sub": //nolint:misspell // the broker's own spelling
 		k = client{Syntax: takes("hptm", ""), hosts: "-h", ports: "-p", port: "1883"}
 	case "kcat", "kafkacat":
 		k = client{Syntax: takes("bt", ""), hosts: "-b", port: "9092"}

@@ -163,3 +163,11 @@ func TestTheClientsFolderMayBeALinkOnTheHost(t *testing.T) {
 	assert.True(t, w.bash("echo plan > ~/.claude/plans/a.md").Allowed)
 	assert.True(t, w.Decide(w.payload("Edit", `{"file_path":"~/.claude/settings.json","old_string":"sonnet","new_string":"opus"}`), w.policy).Allowed)
 }
+
+func TestAProjectInASensitiveFolder(t *testing.T) {
+	w := emptyWorld(t)
+	w.Dir = w.path("~/.password-store/tools")
+	w.Project.Root = w.Dir // the policy has no rule for it
+	assert.True(t, w.bash("cat README.md").Allowed)
+	assert.Equal(t, SensitiveFile, w.bash("cat ../bank.gpg").Rule)
+}

@@ -143,5 +143,8 @@ func (r *Repo) change(file, text string, before ...hash) Change {
 	for _, id := range before {
 		c.Older = append(c.Older, r.blob(id))
 	}
+	if r.exhausted() {
+		c.Text = "" // without the older versions, all of it would look new
+	}
 	return c
 }

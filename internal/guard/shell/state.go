@@ -65,7 +65,7 @@ type state struct {
 	initial   func(name string) string
 	journal   []change // earlier values, oldest first
 	choices   []choice
-	revisits int
+	revisits  int
 	named     bool // whether any function or alias has been defined
 }
 
@@ -84,8 +84,8 @@ func (s *state) set(name string, values ...value) {
 	s.variables[name] = values
 }
 
-// widen adds alternatives, and reports whether any was new. Nil is the initial value.
-func (s *state) widen(name string, more []value) bool {
+// widen adds alternatives. Nil is the initial value.
+func (s *state) widen(name string, more []value) {
 	if more == nil {
 		more = []value{{items: []string{s.initial(name)}}}
 	}
@@ -102,7 +102,6 @@ func (s *state) widen(name string, more []value) bool {
 	if len(values) > had {
 		s.set(name, values...)
 	}
-	return len(values) > had
 }
 
 // weaken makes each change since mark one that may not have happened.
