@@ -26,11 +26,18 @@ func (g *gitCall) record(verb string, args []string) error {
 	}
 	if g.load(); g.repo != nil {
 		selection := gitrepo.Selection{Untracked: verb != "commit" && !options.Has("-u --update"), Ignored: options.Has("-f --force")}
-		if len(operands) == 0 && options.Has("-a -A --all -u --update") {
-			selection.Paths = []string{"."}
-		}
 		for _, name := range operands {
-			selection.Paths = append(selection.Paths, g.pathspec(name))
+			if magic, _, _ := strings.Cut(name, ")"); magic == ":(exclude" {
+				name = ":!" + name[min(len(magic)+1, len(name)):]
+			}
+			if shell.Known(name) && (strings.HasPrefix(name, ":!") || strings.HasPrefix(name, ":^")) {
+				selection.Excluded = append(selection.Excluded, g.pathspec(name[2:]))
+			} else {
+				selection.Paths = append(selection.Paths, g.pathspec(name))
+			}
+		}
+		if len(selection.Paths) == 0 && (len(operands) > 0 || options.Has("-a -A --all -u --update")) {
+			selection.Paths = []string{"."}
 		}
 		if len(selection.Paths) > 0 {
 			put(&g.staged, g.repo.Work, append(g.staged[g.repo.Work], selection))

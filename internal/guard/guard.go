@@ -102,7 +102,8 @@ type check struct {
 	deadline time.Time
 
 	resolver host.Resolver
-	resolved int // paths whose links have been followed
+	resolved int                 // paths whose links have been followed
+	sshFiles map[string][]string // the user's ssh configuration, by pattern
 	roots    map[string]*os.Root
 	meant    map[string][]string // the results of meanings
 
@@ -163,7 +164,9 @@ func (c *check) Run(call shell.Call) error {
 	case "rsync":
 		return c.rsync(call)
 	}
-	if c.onServer {
+	if c.onServer && shell.Listed("nc ncat netcat socat telnet", call.Name) {
+		return c.client(call)
+	} else if c.onServer {
 		return nil // its files and its databases are its own affair
 	}
 	if dir := call.Dir(); dir != c.Dir {

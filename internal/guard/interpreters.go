@@ -118,7 +118,7 @@ func (c *check) literals(call shell.Call, code string) error {
 				err = c.reach(destination{by: call.Name, host: l.text, port: port})
 			}
 		case !opens || inText || len(l.text) > maxPath || l.text == "" || strings.Contains(l.text, " "):
-		case strings.HasPrefix(callee, "writeFile") || callee == "open" && shell.Listed("w a w+ wb", next.text):
+		case strings.HasPrefix(callee, "writeFile") || strings.HasPrefix(next.lead, ").write_") || callee == "open" && shell.Listed("w a w+ wb", next.text):
 			err = c.write(call.Abs(c.untilde(l.text)), shell.Unknown, false)
 		case usesHome && strings.HasPrefix(strings.TrimPrefix(l.text, "/"), "."):
 			err = cmp.Or(c.read(call, c.Dirs.Home+"/"+l.text, false), c.read(call, l.text, false))

@@ -231,18 +231,17 @@ func (c *check) find(call shell.Call) error {
 	if end < 0 {
 		end = len(args)
 	}
-	named, hunts, acts := false, false, false
+	named, hunts, acts, sought := false, false, false, "*"
 	for i, arg := range args[end:] {
 		acts = acts || shell.Listed("-exec -execdir -delete", arg)
 		if shell.Listed("-name -iname -path -ipath", arg) && end+i+1 < len(args) {
-			sought := strings.ToLower(args[end+i+1])
-			named = true
+			named, sought = true, strings.ToLower(args[end+i+1])
 			hunts = hunts || slices.ContainsFunc(strings.Fields("id_ .ssh .aws credentials .netrc _history .pem keychain"), func(hint string) bool { return strings.Contains(sought, hint) })
 		}
 	}
 	return each(args[:end], func(root string) error {
 		if slices.Contains(args, "-delete") {
-			return c.file(fileAccess{call.Abs(root), policy.Write, hunts || !named})
+			return cmp.Or(c.file(fileAccess{call.Abs(root), policy.Write, hunts || !named}), c.settings(call.Abs(root)+"/"+sought, ""))
 		}
 		return c.read(call, root, hunts || acts && !named)
 	})

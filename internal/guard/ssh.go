@@ -55,6 +55,9 @@ func (c *check) login(call shell.Call, to address, options shell.Options, comman
 		return err
 	}
 	given := *s
+	if given.Doubtful {
+		return unknownRemote(call.Name, "it may add a domain to the host")
+	}
 	usersOwn, err := c.configure(call, s, options.Last("-F"))
 	if err != nil {
 		return err
@@ -119,7 +122,11 @@ func (c *check) configure(call shell.Call, s *sshconfig.Settings, file string) (
 		}
 		return false, err
 	}
-	include := func(pattern string) (texts []string) {
+	include := func(pattern string) []string {
+		texts, ok := c.sshFiles[pattern]
+		if ok {
+			return texts
+		}
 		names, _ := filepath.Glob(policy.Base{Home: c.Dirs.Home, Dir: dir}.Abs(pattern)) // a bad pattern names nothing
 		for _, name := range names {
 			// The user may include a file from where the agent writes.
@@ -131,6 +138,7 @@ func (c *check) configure(call shell.Call, s *sshconfig.Settings, file string) (
 			}
 			texts = append(texts, text)
 		}
+		put(&c.sshFiles, pattern, texts)
 		return texts
 	}
 	s.Read("Include config", include)

@@ -62,18 +62,20 @@ func (r *Repo) index() map[string]staged {
 // Selection is what a command takes from the work tree into the index.
 type Selection struct {
 	Paths     []string // patterns, relative to the work tree; "." is all of it
+	Excluded  []string
 	Untracked bool
 	Ignored   bool
 }
 
 func (s Selection) covers(file string) bool {
-	return slices.ContainsFunc(s.Paths, func(pattern string) bool {
+	matches := func(pattern string) bool {
 		// In a pathspec, * also matches a slash.
 		flat := func(s string) string { return strings.ReplaceAll(s, "/", "\x01") }
 		whole, _ := path.Match(flat(pattern), flat(file))
 		below, _ := path.Match(flat(pattern+"/*"), flat(file))
 		return pattern == "." || pattern == file || whole || below
-	})
+	}
+	return slices.ContainsFunc(s.Paths, matches) && !slices.ContainsFunc(s.Excluded, matches)
 }
 
 // leadsTo reports whether the selection may cover something in a folder.

@@ -51,12 +51,33 @@ func (w *walker) output(name string, args []string) string {
 	case "gunzip", "zcat", "bunzip2", "bzcat", "unxz", "xzcat", "uudecode":
 		return encoded
 	case "sed", "awk", "grep", "head", "tail", "sort", "uniq", "tac", "cut", "envsubst", "dd", "iconv":
+		if old, replacement, count := substitution(first); name == "sed" && len(args) == 1 && count != 0 {
+			return transform(w.stdin(), func(text string) string {
+				return strings.Join(mapItems(strings.Split(text, "\n"), func(line string) string { return strings.Replace(line, old, replacement, count) }), "\n")
+			})
+		}
 		// Any of the input may come through.
 		if w.in.file == "" && w.in.text != Unknown {
 			return Unknown + "\n" + w.in.text
 		}
 	}
 	return Unknown
+}
+
+// substitution reads a short s/old/new/ of sed's without special characters.
+// count is as for strings.Replace, and 0 for any other script.
+func substitution(script string) (old, replacement string, count int) {
+	parts := strings.Split(script, "/")
+	if len(parts) != 4 || parts[0] != "s" || parts[1] == "" || len(script) > 64 || strings.ContainsAny(script, `\.*[^$&`+Unknown) {
+		return "", "", 0
+	}
+	switch parts[3] {
+	case "":
+		count = 1
+	case "g":
+		count = -1
+	}
+	return parts[1], parts[2], count
 }
 
 func (w *walker) inputs(files []string) string {

@@ -153,6 +153,9 @@ func (w *walker) dir() string { return w.text(dirName) }
 
 // abs leaves ".." in place, since it means something else after a link.
 func (w *walker) abs(name string) string {
+	if rest, ok := strings.CutPrefix(name, "/proc/self/cwd/"); ok {
+		return w.dir() + "/" + rest
+	}
 	if path.IsAbs(name) || strings.HasPrefix(name, Unknown) {
 		return name
 	}

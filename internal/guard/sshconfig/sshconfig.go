@@ -57,6 +57,8 @@ func (s *Settings) Set(line string) {
 		if _, target := split(value); target != "" {
 			s.Forwards = append(s.Forwards, target)
 		}
+	case "canonicaldomains":
+		s.Doubtful = true
 	case "dynamicforward":
 		s.Dynamic = true
 	case "identityfile":
