@@ -156,3 +156,17 @@ func TestMacOSPathThatSBPLCannotExpress(t *testing.T) {
 		w.in(`~/a "b" \c (d) & ü`).inside("touch", "made").ok()
 	})
 }
+
+func TestMacOSGuardKnowsTheLaunchsOwnFolders(t *testing.T) {
+	onMacOS(t, func(w *world) {
+		write := func(path string) result {
+			return w.insideSh(`printf '{"tool_name":"Write","tool_input":{"file_path":"%s","content":"x"}}' "` + path + `" | "${TMPDIR%/tmp}/cordon-hook"`)
+		}
+		for _, path := range []string{"$TMPDIR/notes", "$HOME/.claude/plans/a.md", "$HOME/.cache/x"} {
+			write(path).ok()
+		}
+		for _, path := range []string{"$TMPDIR/../settings.json", "$HOME/.claude/.credentials.json", "$HOME/../trust.json"} {
+			write(path).exits(2).says("cordon refused")
+		}
+	})
+}

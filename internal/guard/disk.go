@@ -65,10 +65,18 @@ func (c *check) shared(name string) string {
 	return ""
 }
 
+// asHome gives a path in the private home the name that it has on Linux.
+func (c *check) asHome(name string) string {
+	if c.Temp != "" && policy.Within(name, c.PrivateHome) {
+		return c.Dirs.Home + name[len(c.PrivateHome):]
+	}
+	return name
+}
+
 // Open opens a regular file or a folder as the launch would find it. No link
 // leads out of the shared folder or private home that it is in.
 func (c *check) Open(name string) (*os.File, error) {
-	name = path.Clean(name)
+	name = c.asHome(path.Clean(name))
 	dir := c.shared(name)
 	rest := strings.TrimPrefix(name, dir)
 	if dir == "" && c.PrivateHome != "" && policy.Within(name, c.Dirs.Home) {

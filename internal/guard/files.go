@@ -131,6 +131,10 @@ func (c *check) matches(pattern string) (names []string) {
 
 // place judges one clean path.
 func (c *check) place(a fileAccess) error {
+	if c.Temp != "" && policy.Within(a.path, c.Temp) {
+		return nil
+	}
+	a.path = c.asHome(a.path)
 	verdict, writes := c.policy.File(a.kind, a.path), a.kind == policy.Write
 	refuse := func(rule Rule, why string, grant policy.Value) error {
 		verb := "reading"

@@ -41,6 +41,9 @@ type Judge struct {
 	Client  claude.Client
 	// PrivateHome is where the folder that a launch sees as home lies on the host.
 	PrivateHome string
+	// Temp is set in a launch on macOS, which sees its temp folder and its
+	// private home at their real paths, among cordon's own files.
+	Temp string
 	// OwnLoopback says that loopback leads only to the launch's own listeners.
 	OwnLoopback bool
 }

@@ -4,21 +4,31 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"cordon/internal/audit"
+	"cordon/internal/guard"
+	"cordon/internal/plan"
 	"cordon/internal/wire"
 )
 
 const (
-	maxJudging  = 4 // calls at once; the rest wait their turn, which bounds memory
-	hookTimeout = 10 * time.Second
+	maxJudging   = 4 // calls at once; the rest wait their turn, which bounds memory
+	largePayload = 64 << 10
+	hookTimeout  = 10 * time.Second
 )
 
 // serveGuard answers the hook stub. It returns only when it can no longer work.
-func (l *live) serveGuard() error {
-	l.judge = sync.OnceValue(l.Judge)
+func (l *live) serveGuard(p *plan.Plan) error {
+	l.judge = sync.OnceValue(func() *guard.Judge {
+		judge := l.Judge()
+		if l.MacOS {
+			judge.PrivateHome, judge.Temp = p.PrivateHome, p.MacOS.Temp()
+		}
+		return judge
+	})
 	turns := make(chan struct{}, maxJudging)
 	for {
 		turns <- struct{}{}
@@ -54,4 +64,7 @@ func (l *live) answerHook(conn *wire.Conn) {
 	}
 	l.record(event)
 	_ = conn.Send(answer) // a stub that gets nothing blocks the call
+	if len(request.Payload) > largePayload {
+		debug.FreeOSMemory() // its syntax tree took many times that
+	}
 }

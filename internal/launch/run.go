@@ -94,7 +94,7 @@ func (l *live) close() {
 
 // start confines the guest, checks it, and only then starts the command.
 func (l *live) start(request Request, p *plan.Plan) error {
-	go func() { l.sandbox.Fail(fmt.Errorf("the guard stopped: %w", l.serveGuard())) }()
+	go func() { l.sandbox.Fail(fmt.Errorf("the guard stopped: %w", l.serveGuard(p))) }()
 	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
 		return err
 	}
