@@ -275,6 +275,19 @@ func TestTheFileThatWasCheckedIsTheFileThatRuns(t *testing.T) {
 	}
 }
 
+// A descriptor table that grows costs a launch 10 ms, and one that is crowded
+// must not lose the descriptor that the client is started from.
+func TestTheCheckedFileIsHeldBesideTheClientsPipes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.in("~/client").sh("cp /bin/cat claude").ok()
+	w = w.shimmed("~/client").approved()
+	w.sh("claude /proc/1/status | grep FDSize").prints(w.sh("cordon run -- cat /proc/1/status | grep FDSize").ok().out)
+	w.sh("bash -c 'claude /dev/fd/3 /dev/fd/9 3< <(echo a) 9< <(echo b)'").prints("a\nb\n")
+	w.sh("bash -c 'claude" + strings.Repeat(" <(echo a)", 64) + "'").prints(strings.Repeat("a\n", 64))
+	w.sh("bash -c 'claude" + strings.Repeat(" <(echo a)", 65) + "'").exits(125).says("65 pipes, and the limit is 64")
+}
+
 func TestRunOfClaudeNeedsApprovalToo(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -110,6 +110,9 @@ func (l *Launch) connect() (theirs int, err error) {
 // file in a folder that the plan must not share.
 func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
 	p.Command.Pipes = slices.DeleteFunc(p.Command.Pipes, func(fd int) bool { return !isInheritedPipe(fd) })
+	if len(p.Command.Pipes) > wire.MaxFiles {
+		return voice.Advise(fmt.Errorf("the arguments name %d pipes, and the limit is %d", len(p.Command.Pipes), wire.MaxFiles), "pass files in the project instead")
+	}
 	l.signals = background(kernel.CatchRelayed)
 	return l.explain(l.sandbox.confine(p, gateway, decoyDir))
 }

@@ -14,8 +14,15 @@ import (
 	"cordon/internal/wire"
 )
 
-// Above any descriptor that the command is given, which would take its place.
-const lowestHeld = 512
+// clearOf returns the lowest descriptor that ForkExec leaves alone while it puts
+// files in place. No higher: a table that outgrows 64 waits 10 ms for the kernel.
+func clearOf(files []uintptr) int {
+	highest := len(files)
+	for _, fd := range files {
+		highest = max(highest, int(fd))
+	}
+	return highest + len(files) + 2
+}
 
 func changed(path string) error {
 	return &wire.Failed{Cause: path + " is not the file that was checked, or cannot be seen in the sandbox", Fix: "if it was being updated, try again"}
@@ -25,7 +32,7 @@ func changed(path string) error {
 func execPinned(command plan.Command, attr *syscall.ProcAttr) (pid int, err error) {
 	path, held := lookPath(command.Path, command.Env), -1
 	if command.ByDescriptor {
-		if held, path, err = hold(path, filepath.Base(command.Args[0])); err != nil {
+		if held, path, err = hold(path, filepath.Base(command.Args[0]), clearOf(attr.Files)); err != nil {
 			return 0, err
 		}
 		defer func() { _, _, _ = unix.Close(held), os.Remove(path), os.Remove(filepath.Dir(path)) }()
@@ -60,13 +67,13 @@ func execPinned(command plan.Command, attr *syscall.ProcAttr) (pid int, err erro
 // hold opens a program, and returns a path that leads to that descriptor. The
 // path ends in the program's name, which is what ps and tmux will show. Nothing
 // else runs yet that could change it.
-func hold(program, name string) (fd int, path string, err error) {
+func hold(program, name string, lowest int) (fd int, path string, err error) {
 	opened, err := unix.Open(program, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, "", changed(program)
 	}
 	defer unix.Close(opened)
-	if fd, err = unix.FcntlInt(uintptr(opened), unix.F_DUPFD_CLOEXEC, lowestHeld); err != nil {
+	if fd, err = unix.FcntlInt(uintptr(opened), unix.F_DUPFD_CLOEXEC, lowest); err != nil {
 		return -1, "", err
 	}
 	path = "/run/.cordon/" + name

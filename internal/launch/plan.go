@@ -115,13 +115,12 @@ func (s *Scope) environment(a *Access, env ...string) []string {
 
 // namedDescriptors finds the shell's <(...) among the arguments.
 func namedDescriptors(args []string) (fds []int) {
-	const maxPipes = 8
 	for _, arg := range args {
 		if _, value, ok := strings.Cut(arg, "="); ok && strings.HasPrefix(arg, "--") {
 			arg = value
 		}
 		fd, err := strconv.Atoi(filepath.Base(arg))
-		if dir := filepath.Dir(arg); err == nil && fd > 2 && (dir == "/dev/fd" || dir == "/proc/self/fd") && len(fds) < maxPipes && !slices.Contains(fds, fd) {
+		if dir := filepath.Dir(arg); err == nil && fd > 2 && (dir == "/dev/fd" || dir == "/proc/self/fd") && !slices.Contains(fds, fd) {
 			fds = append(fds, fd)
 		}
 	}

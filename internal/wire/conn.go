@@ -20,7 +20,9 @@ const (
 	version    = 1
 	headerSize = 6        // version, kind, length
 	maxFrame   = 17 << 20 // above the limits on a command's arguments and a hook's payload
-	maxFiles   = 8
+
+	// MaxFiles is how many descriptors a message can carry.
+	MaxFiles = 64
 )
 
 // ErrVersion means that the other side is another release of cordon.
@@ -174,7 +176,7 @@ func (c *Conn) ReceiveFiles() (Message, []int, error) {
 }
 
 func (c *Conn) readHeader(buf []byte) (n int, fds []int, err error) {
-	oob := make([]byte, unix.CmsgSpace(4*maxFiles))
+	oob := make([]byte, unix.CmsgSpace(4*MaxFiles))
 	var oobn int
 	waitErr := c.raw.Read(func(fd uintptr) bool {
 		n, oobn, _, _, err = unix.Recvmsg(int(fd), buf, oob, 0)

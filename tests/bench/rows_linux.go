@@ -212,7 +212,7 @@ func (b *bench) bystander() {
 				return b.timedInside(b.project, bare, load[1])
 			}}
 		}
-		figures := medians(15, []trial{beside(0), beside(50)})
-		b.print(load[0], fmt.Sprintf("%.1f ms alone", figures["0"]), fmt.Sprintf("%.1f ms beside them", figures["50"]), fmt.Sprintf("%.2f", figures["50"]/figures["0"]))
+		figures := medians(15, []trial{beside(0), beside(1), beside(50)})
+		b.print(load[0], fmt.Sprintf("%.1f ms alone", figures["0"]), fmt.Sprintf("%.2f beside one", figures["1"]/figures["0"]), fmt.Sprintf("%.2f beside 50", figures["50"]/figures["0"]))
 	}
 }
