@@ -25,10 +25,9 @@ func (w *world) launchClient() result {
 }
 
 // nativeBuild installs a version as the vendor's updater does.
-func (w *world) nativeBuild(version string) string {
+func (w *world) nativeBuild(version string) {
 	program := w.script("~/.local/share/claude/versions/"+version, "echo "+version)
 	w.sh("mkdir -p ~/.local/bin; ln -sf " + program + " ~/.local/bin/claude").ok()
-	return program
 }
 
 func (w *world) npmBuild(prefix, version string) string {
