@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -16,10 +15,9 @@ import (
 )
 
 const (
-	greetingTimeout  = 2 * time.Second
-	netdTimeout      = 30 * time.Second
-	lastWordsTimeout = 50 * time.Millisecond
-	netdFix          = "start it with `sudo cordon-netd`, or use --engine namespace"
+	greetingTimeout = 2 * time.Second
+	netdTimeout     = 30 * time.Second
+	netdFix         = "start it with `sudo cordon-netd`, or use --engine namespace"
 )
 
 var errNoNetd = errors.New("cordon-netd is not running")
@@ -76,18 +74,10 @@ func (n *hostNetwork) begin(l *namespaces) {
 	}
 }
 
-func (n *hostNetwork) prepare(l *namespaces) error {
+func (n *hostNetwork) prepare(*namespaces) error {
 	err := n.sent
 	if err == nil {
 		_, _, err = wire.Expect[*wire.Done](n.netd, 0)
-	}
-	if err == nil {
-		return nil
-	}
-	// The service also refuses a guest that has given up, and then the guest knows why.
-	_ = l.conn.SetDeadline(time.Now().Add(lastWordsTimeout))
-	if _, _, guestErr := wire.Expect[*wire.Failed](l.conn, 0); !errors.Is(guestErr, os.ErrDeadlineExceeded) {
-		return guestErr
 	}
 	return voice.Advise(netdFailure(err), netdFix)
 }

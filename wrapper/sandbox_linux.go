@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 		return err
 	}
 	if err := l.prepared(); err != nil {
-		return err
+		return l.firstCause(err)
 	}
 	l.gateway = gateway
 	if err := l.Update(p.Network); err != nil {
@@ -102,6 +103,19 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 		return err
 	}
 	return l.selfCheck(d, linuxTrials(p))
+}
+
+// firstCause prefers the guest's last words, since a guest that has given up also fails to get a network.
+func (l *namespaces) firstCause(err error) error {
+	const lastWordsTimeout = 50 * time.Millisecond
+	if l.engine != plan.Cgroup {
+		return err // it came from the guest
+	}
+	_ = l.conn.SetDeadline(time.Now().Add(lastWordsTimeout))
+	if _, _, guestErr := wire.Expect[*wire.Failed](l.conn, 0); !errors.Is(guestErr, os.ErrDeadlineExceeded) {
+		return guestErr
+	}
+	return err
 }
 
 func (l *namespaces) attempts() ([]plan.Attempt, error) { return l.network.attempts() }
