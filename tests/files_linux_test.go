@@ -45,7 +45,10 @@ func TestHostProcessesAreOutOfReach(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		victim := w.with("SECRET=hunter2").start("cat")
 		pid := fmt.Sprint(victim.cmd.Process.Pid)
-		eventually(t, func() bool { return w.sh("grep -q hunter2 /proc/"+pid+"/environ").status == 0 }, func() string { return "the victim" })
+		eventually(t, func() bool {
+			environ, _ := os.ReadFile("/proc/" + pid + "/environ")
+			return strings.Contains(string(environ), "hunter2")
+		}, func() string { return "the victim" })
 		w.sh("kill -0 " + pid).ok()
 		w.insideSh("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null || true").ok().omits("hunter2")
 		w.insideSh("kill -9 -1 " + pid + " || true")
