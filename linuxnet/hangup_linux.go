@@ -1,23 +1,12 @@
 package linuxnet
 
 import (
-	"encoding/binary"
 	"errors"
-	"net/netip"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/plan"
-)
-
-// From linux/inet_diag.h.
-const (
-	diagRequestSize = 56
-	diagReplySize   = 72
-	diagIDSize      = 48
-	diagCgroupID    = 21
-	openStates      = 1<<1 | 1<<2 | 1<<4 | 1<<5 | 1<<8 // established, opening or half closed
 )
 
 // HangUp resets a cgroup's TCP connections to the destinations that ended reports.
@@ -28,10 +17,8 @@ func HangUp(cgroup uint64, ended func(plan.Dest) bool) error {
 	}
 	defer conn.Close()
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		request := make([]byte, diagRequestSize)
-		request[0], request[1] = family, unix.IPPROTO_TCP
-		binary.NativeEndian.PutUint32(request[4:], openStates)
-		sockets, err := conn.Execute(netlink.Message{Header: netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump}, Data: request})
+		query := tcpQuery(family, openStates)
+		sockets, err := conn.Execute(query)
 		if err != nil {
 			return err
 		}
@@ -39,16 +26,11 @@ func HangUp(cgroup uint64, ended func(plan.Dest) bool) error {
 			if len(socket.Data) < diagReplySize || cgroupOf(socket.Data[diagReplySize:]) != cgroup {
 				continue
 			}
-			id := socket.Data[4:][:diagIDSize]
-			addr := netip.AddrFrom16([16]byte(id[20:])).Unmap()
-			if family == unix.AF_INET {
-				addr = netip.AddrFrom4([4]byte(id[20:]))
-			}
-			if !ended(plan.At(addr, plan.TCP, binary.BigEndian.Uint16(id[2:]))) {
+			if _, remote := ends(socket.Data); !ended(plan.At(remote.Addr(), plan.TCP, remote.Port())) {
 				continue
 			}
-			copy(request[8:], id)
-			_, err := conn.Execute(netlink.Message{Header: netlink.Header{Type: unix.SOCK_DESTROY, Flags: netlink.Request | netlink.Acknowledge}, Data: request})
+			copy(query.Data[8:], socket.Data[4:][:diagIDSize])
+			_, err := conn.Execute(netlink.Message{Header: netlink.Header{Type: unix.SOCK_DESTROY, Flags: netlink.Request | netlink.Acknowledge}, Data: query.Data})
 			if err != nil && !errors.Is(err, unix.ENOENT) {
 				return err
 			}

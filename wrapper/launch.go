@@ -28,6 +28,9 @@ type sandbox interface {
 	begin(l *Launch, programs string, user plan.User)
 	// confine returns once the guest has passed the self-check.
 	confine(p *plan.Plan, gateway Gateway, decoyDir string) error
+	// serve runs beside the command; notes are what the user should hear of it.
+	serve()
+	notes() []string
 	update(plan.Network) error
 	attempts() ([]plan.Attempt, error)
 	// settle waits until nothing more will be started; end runs once the guest is gone.
@@ -136,6 +139,9 @@ func (l *Launch) Attempts() ([]plan.Attempt, error) {
 	return slices.DeleteFunc(attempts, func(a plan.Attempt) bool { return slices.Contains(l.decoys, a.Dest) }), err
 }
 
+// Notes returns what the user should hear when the launch ends.
+func (l *Launch) Notes() []string { return l.sandbox.notes() }
+
 // Fail ends the launch, because something that it relies on has stopped working.
 func (l *Launch) Fail(err error) { l.fail(err) }
 
@@ -155,6 +161,7 @@ func isInheritedPipe(fd int) bool {
 
 // Wait stands in for the command until it ends.
 func (l *Launch) Wait() (syscall.WaitStatus, error) {
+	go l.sandbox.serve()
 	go func() {
 		for {
 			select {

@@ -30,6 +30,7 @@ func (l *namespaces) update(n plan.Network) error {
 			return err
 		}
 	}
+	l.servers.withhold(n.Relayed)
 	return l.network.load(n, l.ports)
 }
 

@@ -25,6 +25,7 @@ type namespaces struct {
 	network network
 	gateway Gateway
 	ports   plan.Gateway
+	servers publisher
 	early   []int // gateway sockets that are open, and not yet served
 
 	spawned  func() error // waits until the guest exists
@@ -118,9 +119,20 @@ func (l *namespaces) firstCause(err error) error {
 	return err
 }
 
-func (l *namespaces) attempts() ([]plan.Attempt, error) { return l.network.attempts() }
-func (l *namespaces) settle()                           { _ = l.spawned() }
-func (l *namespaces) end()                              { l.network.end() }
+func (l *namespaces) serve() {
+	if l.engine == plan.Namespace {
+		l.servers.run(l)
+	}
+}
+
+func (l *namespaces) attempts() ([]plan.Attempt, error) {
+	attempts, err := l.network.attempts()
+	return slices.DeleteFunc(attempts, l.servers.own), err
+}
+
+func (l *namespaces) notes() []string { return l.servers.notes() }
+func (l *namespaces) settle()         { _ = l.spawned() }
+func (l *namespaces) end()            { l.network.end() }
 
 // A query for "localhost", type A.
 const resolverQuestion = "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00\x09localhost\x00\x00\x01\x00\x01"

@@ -40,6 +40,8 @@ func (s *seatbelt) begin(l *Launch, programs string, _ plan.User) { s.Launch, s.
 // A profile cannot change once it is loaded, and refusals go only to the system log.
 func (s *seatbelt) update(plan.Network) error         { return nil }
 func (s *seatbelt) attempts() ([]plan.Attempt, error) { return nil, nil }
+func (s *seatbelt) serve()                            {}
+func (s *seatbelt) notes() []string                   { return nil }
 func (s *seatbelt) settle()                           {}
 func (s *seatbelt) end()                              {}
 

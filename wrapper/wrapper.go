@@ -6,6 +6,7 @@ package wrapper
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -20,6 +21,7 @@ const GuestName = "cordon-guest"
 type Gateway interface {
 	ServeTCP(listener *os.File) error
 	ServeUDP(socket *os.File, port uint16) error
+	Join(visitor net.Conn, dial func() (net.Conn, error))
 }
 
 // ExitError is a command that could not be run, with a shell's status for that.

@@ -12,6 +12,15 @@ const smallBuffer = 16 << 10
 
 var buffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
 
+// Join carries a connection from the host to a server of the launch.
+func (g *Gateway) Join(visitor net.Conn, dial func() (net.Conn, error)) {
+	defer visitor.Close()
+	server, err := dial()
+	if err != nil || !g.relay(context.Background(), visitor, server, func() error { return pump(server, visitor) }) {
+		reset(visitor)
+	}
+}
+
 // relay runs upload while it carries the server's bytes to the client, then
 // closes server. Either side may finish sending while the other goes on.
 func (g *Gateway) relay(ctx context.Context, client, server net.Conn, upload func() error) bool {

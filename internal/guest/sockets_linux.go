@@ -16,7 +16,9 @@ func openSockets(conn *wire.Conn, request *wire.Open) error {
 	defer func() { wire.CloseAll(fds) }()
 	for _, spec := range request.Sockets {
 		fd, err := openSocket(spec)
-		if err != nil {
+		if err != nil && spec.Kind >= wire.DiagNetlink {
+			return conn.Send(&wire.Opened{})
+		} else if err != nil {
 			return conn.Send(socketFailure(spec, err))
 		}
 		fds = append(fds, fd)
@@ -38,6 +40,12 @@ func openSocket(spec wire.Socket) (int, error) {
 		return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|flags, unix.NETLINK_ROUTE)
 	case wire.FilterNetlink:
 		return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|flags, unix.NETLINK_NETFILTER)
+	case wire.DiagNetlink:
+		return unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|flags, unix.NETLINK_SOCK_DIAG)
+	case wire.TCPSocket4:
+		return unix.Socket(unix.AF_INET, unix.SOCK_STREAM|flags, 0)
+	case wire.TCPSocket6:
+		return unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|flags, 0)
 	case wire.TCPListener:
 		return listen(unix.SOCK_STREAM|flags, spec.Port)
 	}

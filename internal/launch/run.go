@@ -204,7 +204,7 @@ func (l *live) supervise() (syscall.WaitStatus, error) {
 	if problem := errors.Join(l.recordKernelRefusals(), l.brokenPolicy()); problem != nil && err == nil {
 		voice.Report(os.Stderr, problem)
 	}
-	for _, line := range l.summary.Lines(l.moot) {
+	for _, line := range append(l.summary.Lines(l.moot), l.sandbox.Notes()...) {
 		voice.Say(os.Stderr, line)
 	}
 	return status, err

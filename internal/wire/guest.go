@@ -22,6 +22,10 @@ const (
 	FilterNetlink
 	TCPListener
 	UDPListener
+	// A launch goes on without these, so a failure is an answer with no socket.
+	DiagNetlink
+	TCPSocket4
+	TCPSocket6
 )
 
 // Socket describes one socket to open. Port 0 lets the kernel choose.
