@@ -39,6 +39,7 @@ type live struct {
 	sockets  *running.Launch
 	judge    func() *guard.Judge
 	login    *claude.Login
+	handBack func() // takes the conversations out
 	summary  audit.Summary
 
 	mu      sync.Mutex

@@ -102,6 +102,7 @@ func (l *live) start(request Request, p *plan.Plan) error {
 		return err
 	}
 	l.announce(request)
+	l.handBack = l.shareConversations(request)
 	return l.sandbox.Start(p.Command)
 }
 
@@ -201,6 +202,7 @@ func (l *live) supervise() (syscall.WaitStatus, error) {
 	if syncErr := l.login.Sync(); syncErr != nil {
 		voice.Report(os.Stderr, fmt.Errorf("could not keep your login in step: %w", syncErr))
 	}
+	l.handBack()
 	if problem := errors.Join(l.recordKernelRefusals(), l.brokenPolicy()); problem != nil && err == nil {
 		voice.Report(os.Stderr, problem)
 	}
