@@ -65,7 +65,7 @@ func TestMacOSPresetOpensWhatStartsLater(t *testing.T) {
 		attempt := "/bin/bash -c ': </dev/tcp/127.0.0.1/" + w.echo("tcp", "127.0.0.1") + "'"
 		require.True(t, with.succeeds(attempt))
 		require.False(t, without.succeeds(attempt))
-		w.cordon("allow", "preset", "localhots").exits(1).says("the only one is localhost")
+		w.cordon("allow", "preset", "localhots").exits(1).says(`did you mean "localhost"`)
 	})
 }
 

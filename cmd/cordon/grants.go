@@ -25,12 +25,20 @@ const kindsHelp = `Kinds:
   read, write PATH         a file, or a folder with all that is in it
   env NAME                 a variable; NAME* for all that start so
   socket PATH              a Unix socket of the host
-  preset localhost         on macOS, all loopback ports but those already listening`
+  preset NAME              several grants at once:`
+
+func presetsHelp() (help string) {
+	for _, name := range policy.Presets() {
+		summary, _ := policy.Value{Kind: policy.Preset, Name: name}.Opens()
+		help += fmt.Sprintf("\n    %-22s %s", name, summary)
+	}
+	return help
+}
 
 // valueCommand takes KIND VALUE.
 func valueCommand(verb, short, example string) *cobra.Command {
-	return &cobra.Command{
-		Use: verb + " KIND VALUE", Short: short, Long: short + ".\n\n" + kindsHelp, Example: example,
+	cmd := &cobra.Command{
+		Use: verb + " KIND VALUE", Short: short, Example: example,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if err := cobra.ExactArgs(2)(cmd, args); err != nil {
 				return err
@@ -39,7 +47,9 @@ func valueCommand(verb, short, example string) *cobra.Command {
 			return err
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (kinds []string, _ cobra.ShellCompDirective) {
-			if len(args) > 0 {
+			if len(args) == 1 && policy.Kind(args[0]) == policy.Preset {
+				return policy.Presets(), cobra.ShellCompDirectiveNoFileComp
+			} else if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
 			}
 			for _, kind := range policy.Kinds() {
@@ -48,6 +58,12 @@ func valueCommand(verb, short, example string) *cobra.Command {
 			return kinds, cobra.ShellCompDirectiveNoFileComp
 		},
 	}
+	// Only when asked for, since `run` builds this command too.
+	cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		cmd.Long = short + ".\n\n" + kindsHelp + presetsHelp()
+		cmd.Root().HelpFunc()(cmd, args)
+	})
+	return cmd
 }
 
 func globalFlag(cmd *cobra.Command) *bool {

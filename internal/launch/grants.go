@@ -147,9 +147,9 @@ func (s *Scope) revokeFix(v policy.Value) string {
 	if v, resolveErr := s.Resolved(v); errors.Join(err, resolveErr) == nil && access.Decide(v).Allowed {
 		switch rule := access.Decide(v).Rule; rule.Source.Layer {
 		case policy.User:
-			return rule.Command("revoke") + " --global"
+			return rule.Written().Command("revoke") + " --global"
 		case policy.Project:
-			return rule.Command("revoke")
+			return rule.Written().Command("revoke")
 		default:
 			return fmt.Sprintf("it comes from %s; to stop it, list it under [deny] in %s", rule.Source, s.Layers().User().Path)
 		}
@@ -162,6 +162,8 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
 	case rule.Kind == policy.Env:
 		return "at launch"
+	case rule.Kind == policy.Preset && rule.Name != policy.Localhost:
+		return "as each rule in it"
 	case engine == plan.Seatbelt:
 		return macOSEnforcement(rule)
 	case rule.Kind == policy.Preset:

@@ -140,7 +140,14 @@ func macOSEnforcement(rule policy.Rule) string {
 
 // Caveat says how a grant is wider here than it reads, or "".
 func (s *Scope) Caveat(rule policy.Rule) string {
+	summary, members := rule.Opens()
 	switch {
+	case len(members) > 0:
+		var listed []string
+		for _, member := range members {
+			listed = append(listed, fmt.Sprint(member.Kind, " ", member))
+		}
+		return "it opens " + summary + ": " + strings.Join(listed, ", ")
 	case !s.MacOS && rule.Kind == policy.Preset:
 		return "it changes nothing on Linux, where a launch already reaches its own listeners"
 	case !s.MacOS || !opensPort(rule) || rule.Host.Name == policy.Localhost:
@@ -153,5 +160,8 @@ func (s *Scope) Caveat(rule policy.Rule) string {
 
 // Live reports whether a change to a value reaches running launches in full.
 func (s *Scope) Live(v policy.Value) bool {
+	if _, members := v.Opens(); len(members) > 0 {
+		return !slices.ContainsFunc(members, func(member policy.Value) bool { return !s.Live(member) })
+	}
 	return v.Kind.Network() && (!s.MacOS || !v.OpensPort() && v.Host.Name != policy.Localhost)
 }

@@ -24,16 +24,19 @@ const (
 
 // Source says where a rule comes from.
 type Source struct {
-	Layer Layer
-	File  string
-	Line  int
-	Why   string // for a rule that is in no file
+	Layer  Layer
+	File   string
+	Line   int
+	Why    string // for a rule that is in no file
+	Preset string // for a rule that is part of one
 }
 
 func (s Source) String() string {
 	switch {
 	case s.File == "":
 		return string(s.Layer) + ": " + s.Why
+	case s.Preset != "":
+		return "preset " + s.Preset + ", in " + Source{s.Layer, s.File, s.Line, s.Why, ""}.String()
 	case s.Line == 0:
 		return s.File + " (" + s.Why + ")"
 	}

@@ -100,10 +100,8 @@ func ParseValue(kind Kind, s string, base Base) (Value, error) {
 		return Value{}, fmt.Errorf("%.80q holds a control character or is not UTF-8", s)
 	case kind.File():
 		return parsePath(kind, s, base)
-	case kind == Preset && s != Localhost:
-		return Value{}, fmt.Errorf("there is no preset %.40q; the only one is %s", s, Localhost)
 	case kind == Preset:
-		return Value{Kind: kind, Name: s}, nil
+		return parsePreset(s)
 	case kind == Env:
 		return parseVariable(strings.TrimSpace(s))
 	}
