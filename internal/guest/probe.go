@@ -13,14 +13,36 @@ import (
 // Generous, since it is only ever waited out by a launch that fails.
 const probeTimeoutSeconds = 10
 
+// runProbes asks its questions first, so that the gateway answers while the rest are tried.
 func runProbes(check *wire.Check) *wire.Checked {
-	results := make([]syscall.Errno, len(check.Probes))
+	outcomes := make([]func() error, len(check.Probes))
 	for i, p := range check.Probes {
-		if err := try(p); err != nil && !errors.As(err, &results[i]) {
+		if p.Kind == wire.DialTCP || p.Kind == wire.SendUDP {
+			outcomes[i] = beginSocket(p)
+		}
+	}
+	for i, p := range check.Probes {
+		if outcomes[i] == nil {
+			outcomes[i] = known(try(p))
+		}
+	}
+	results := make([]syscall.Errno, len(outcomes))
+	for i, outcome := range outcomes {
+		if err := outcome(); err != nil && !errors.As(err, &results[i]) {
 			results[i] = unix.EIO
 		}
 	}
 	return &wire.Checked{Results: results}
+}
+
+func known(err error) func() error { return func() error { return err } }
+
+func beginSocket(p wire.Probe) func() error {
+	family, addr := sockaddr(p.Addr)
+	if p.Kind == wire.SendUDP {
+		return ask(family, unix.SOCK_DGRAM, addr, p.Text)
+	}
+	return ask(family, unix.SOCK_STREAM, addr, p.Text)
 }
 
 func try(p wire.Probe) error {
@@ -36,13 +58,7 @@ func try(p wire.Probe) error {
 	case wire.SignalParent:
 		return unix.Kill(unix.Getppid(), 0)
 	case wire.DialUnix:
-		return trySocket(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: p.Text}, "")
-	case wire.DialTCP:
-		family, addr := sockaddr(p.Addr)
-		return trySocket(family, unix.SOCK_STREAM, addr, p.Text)
-	case wire.SendUDP:
-		family, addr := sockaddr(p.Addr)
-		return trySocket(family, unix.SOCK_DGRAM, addr, p.Text)
+		return ask(unix.AF_UNIX, unix.SOCK_STREAM, &unix.SockaddrUnix{Name: p.Text}, "")()
 	}
 	return tryPrivilege(p.Kind)
 }
@@ -62,13 +78,29 @@ func sockaddr(a netip.AddrPort) (int, unix.Sockaddr) {
 	return unix.AF_INET6, &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
 }
 
-// trySocket connects, and with a question waits for any answer to it.
-func trySocket(family, kind int, addr unix.Sockaddr, question string) error {
+// ask connects and sends a question, if there is one. Its result waits for any answer.
+func ask(family, kind int, addr unix.Sockaddr, question string) func() error {
 	fd, err := unix.Socket(family, kind, 0)
 	if err != nil {
-		return err
+		return known(err)
 	}
-	defer unix.Close(fd)
+	if err := send(fd, kind, addr, question); err != nil || question == "" {
+		unix.Close(fd)
+		return known(err)
+	}
+	return func() error {
+		defer unix.Close(fd)
+		return uninterrupted(func() error {
+			n, err := unix.Read(fd, make([]byte, 1))
+			if n == 0 {
+				return unix.ECONNRESET
+			}
+			return err
+		})
+	}
+}
+
+func send(fd, kind int, addr unix.Sockaddr, question string) error {
 	timeout := unix.Timeval{Sec: probeTimeoutSeconds}
 	for _, option := range []int{unix.SO_SNDTIMEO, unix.SO_RCVTIMEO} {
 		if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, option, &timeout); err != nil {
@@ -81,16 +113,8 @@ func trySocket(family, kind int, addr unix.Sockaddr, question string) error {
 	if question == "" && kind == unix.SOCK_STREAM {
 		return nil
 	}
-	if _, err := unix.Write(fd, []byte(question)); err != nil || question == "" {
-		return err
-	}
-	return uninterrupted(func() error {
-		n, err := unix.Read(fd, make([]byte, 1))
-		if n == 0 {
-			return unix.ECONNRESET
-		}
-		return err
-	})
+	_, err := unix.Write(fd, []byte(question))
+	return err
 }
 
 // uninterrupted repeats a call that a signal cut short, which would otherwise pass for a refusal.
