@@ -42,7 +42,7 @@ network = { enabled = true, allow_local_binding = true, domains = { "allowed.tes
 func newBench() *bench {
 	b := &bench{home: lab.Work + "/home", out: tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
 	b.project = b.home + "/project"
-	b.env = append(lab.Alice.Environment(b.home), "PATH="+b.home+"/shim:"+lab.Tools+"/node_modules/.bin:"+lab.Bin+":/usr/bin:/bin")
+	b.env = append(lab.Alice.Environment(b.home), "PATH="+b.home+"/.local/share/cordon/shims:"+lab.Tools+"/node_modules/.bin:"+lab.Bin+":/usr/bin:/bin")
 	b.write(".codex/config.toml", codexConfig)
 	b.write(".gitconfig", "[user]\nname = Bench\nemail = bench@allowed.test\n")
 	b.write(".claude/settings.json", `{"theme":"dark"}`)
@@ -52,11 +52,9 @@ func newBench() *bench {
 	for i := range 150 { // as many as a real /etc has
 		must(os.WriteFile(fmt.Sprint("/etc/filler", i), nil, 0o644))
 	}
-	must(os.Mkdir(b.home+"/shim", 0o755))
-	must(os.Symlink(lab.Bin+"/cordon", b.home+"/shim/claude"))
 	must(lab.Alice.Own(b.home))
 	b.run(b.project, "git", "init", "-q")
-	b.run(b.project, "cordon", "approve", "--yes")
+	b.run(b.project, "SHELL=/bin/bash", "cordon", "install", "--yes")
 	b.run(b.project, "cordon", "allow", "--global", "net", "allowed.test")
 	b.run(b.project, "cordon", "allow", "--global", "tcp", lab.OtherAddr+":80")
 
@@ -70,15 +68,18 @@ func newBench() *bench {
 	}
 	b.contenders = append(b.contenders,
 		contender{codex, []string{native[0], "sandbox", "--"}, true},
-		contender{onNamespace, []string{lab.Bin + "/cordon", "run", "--engine", "namespace", "--"}, true})
+		contender{onNamespace, []string{b.installed("cordon"), "run", "--engine", "namespace", "--"}, true})
 	if lab.Privileged() {
 		must(lab.StartNetd())
-		b.contenders = append(b.contenders, contender{onCgroup, []string{lab.Bin + "/cordon", "run", "--engine", "cgroup", "--"}, true})
+		b.contenders = append(b.contenders, contender{onCgroup, []string{b.installed("cordon"), "run", "--engine", "cgroup", "--"}, true})
 	} else {
 		fmt.Println("the cgroup engine is left out, since cordon-netd needs root")
 	}
 	return b
 }
+
+// installed is a program as users run it.
+func (b *bench) installed(name string) string { return b.home + "/.local/share/cordon/shims/" + name }
 
 func (b *bench) write(name, content string) {
 	path := filepath.Join(b.home, name)

@@ -169,8 +169,8 @@ func (b *bench) shim() {
 	timed := func(args ...string) func() float64 { return func() float64 { return b.millis(b.project, args...) } }
 	figures := medians(60, []trial{
 		{"real", timed(lab.Tools+"/node_modules/.bin/claude", "--version")},
-		{"shim", timed(b.home+"/shim/claude", "--version")},
-		{"true", timed(lab.Bin+"/cordon", "run", "--", "/bin/true")},
+		{"shim", timed(b.installed("claude"), "--version")},
+		{"true", timed(b.installed("cordon"), "run", "--", "/bin/true")},
 	})
 	added := figures["shim"] - figures["real"]
 	b.print("unconfined", fmt.Sprintf("%.1f ms", figures["real"]))
@@ -199,7 +199,7 @@ func (b *bench) bystander() {
 	}
 	bare := func(args ...string) []string { return args }
 	confined := func(args ...string) []string {
-		return append([]string{lab.Bin + "/cordon", "run", "--engine", "cgroup", "--"}, args...)
+		return append([]string{b.installed("cordon"), "run", "--engine", "cgroup", "--"}, args...)
 	}
 	for _, load := range [][2]string{{"1 GiB download", fetch("allowed.test")}, {"1,000 connections", connect1000}} {
 		beside := func(launches int) trial {
