@@ -3,6 +3,7 @@ package tests
 import (
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -79,4 +80,29 @@ func TestDevServerNeverDisplacesTheHosts(t *testing.T) {
 	w.cordon("revoke", "tcp", "localhost"+granted).ok()
 	w.awaitReach("localhost"+granted, true)
 	s.finish().says("port " + taken + " is in use on the host").omits(granted[1:])
+}
+
+func TestLaunchEndsWhileVisitorsArrive(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for range 5 {
+		address := "127.0.0.1" + serverPort()
+		server := w.server(address)
+		w.awaitReach(address, true)
+		var visitors sync.WaitGroup
+		for range 4 {
+			visitors.Go(func() {
+				for range 2000 {
+					conn, err := net.Dial("tcp", address)
+					if err != nil {
+						return
+					}
+					conn.Close()
+				}
+			})
+		}
+		time.Sleep(10 * time.Millisecond)
+		server.finish().ok()
+		visitors.Wait()
+	}
 }

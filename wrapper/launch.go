@@ -161,6 +161,7 @@ func isInheritedPipe(fd int) bool {
 
 // Wait stands in for the command until it ends.
 func (l *Launch) Wait() (syscall.WaitStatus, error) {
+	defer close(l.replies) // a request that the guest will never answer must not hold up the exit
 	go l.sandbox.serve()
 	go func() {
 		for {
