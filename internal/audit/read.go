@@ -86,9 +86,14 @@ func (r *Reader) Read(show func(Entry) error) (warnings []error, err error) {
 	return warnings, nil
 }
 
+// precedes puts an end last among entries of the same microsecond.
+func precedes(a, b *Entry) bool {
+	return a.Time.Before(b.Time) || a.Time.Equal(b.Time) && b.Kind == KindEnd
+}
+
 func (r *Reader) earliest() (first *cursor) {
 	for _, c := range r.cursors {
-		if c.next != nil && (first == nil || c.next.Time.Before(first.next.Time)) {
+		if c.next != nil && (first == nil || precedes(c.next, first.next)) {
 			first = c
 		}
 	}
