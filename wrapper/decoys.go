@@ -27,7 +27,7 @@ type decoys struct {
 // that the launch has no other reason to reach.
 func newDecoys(dir, socket string, reachable func(plan.Dest) bool) (*decoys, error) {
 	d := &decoys{reachable: reachable}
-	v4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	v4 := plan.Localhost4()
 	err := errors.Join(d.addFile(dir), d.addSocket(socket), d.addLoopback(plan.TCP, v4), d.addLoopback(plan.TCP, netip.IPv6Loopback()), d.addLoopback(plan.UDP, v4))
 	if err != nil {
 		err = voice.Advise(fmt.Errorf("cannot make the self-check's decoys: %w", err), "make sure that "+dir+" is writable")

@@ -75,7 +75,7 @@ func (p *publisher) follow(l *namespaces, inside []netip.AddrPort) {
 // loopbackSides returns the addresses at which "localhost" reaches the listeners.
 func loopbackSides(listeners []netip.AddrPort) (sides []netip.AddrPort) {
 	for _, listener := range listeners {
-		for _, side := range []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()} {
+		for _, side := range []netip.Addr{plan.Localhost4(), netip.IPv6Loopback()} {
 			if at := listener.Addr(); at == side || at.IsUnspecified() && (at.Is6() || side.Is4()) {
 				sides = append(sides, netip.AddrPortFrom(side, listener.Port()))
 			}

@@ -72,7 +72,7 @@ func (s *seatbelt) confine(p *plan.Plan, _ Gateway, decoyDir string) (err error)
 	if err := s.spawn(path, p.Command.Dir); err != nil {
 		return err
 	}
-	gateway := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), p.MacOS.ProxyPort)
+	gateway := netip.AddrPortFrom(plan.Localhost4(), p.MacOS.ProxyPort)
 	err = s.selfCheck(d, append(workTrials(p),
 		mustFail("write its own profile", wire.Probe{Kind: wire.MayWrite, Text: p.MacOS.Scratch}, unix.EPERM),
 		mustFail("signal a process outside", wire.Probe{Kind: wire.SignalParent}, unix.EPERM),

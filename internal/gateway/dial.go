@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"cordon/internal/audit"
+	"cordon/internal/plan"
 	"cordon/internal/policy"
 )
 
@@ -53,7 +54,7 @@ func (d *dialer) addresses(host policy.Host) ([]netip.Addr, error) {
 	case "":
 		return []netip.Addr{host.Range.Addr()}, nil
 	case policy.Localhost:
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+		return []netip.Addr{plan.Localhost4(), netip.IPv6Loopback()}, nil
 	}
 	d.mu.Lock()
 	pending, ok := d.lookups[host.Name]

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"cordon/internal/plan"
 	"cordon/internal/policy"
 )
 
@@ -38,7 +39,7 @@ func (n *Names) records(q dnsmessage.Question) ([]dnsmessage.Resource, dnsmessag
 	if q.Type != dnsmessage.TypeA && q.Type != dnsmessage.TypeAAAA {
 		return nil, dnsmessage.RCodeSuccess
 	}
-	v4, v6 := netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()
+	v4, v6 := plan.Localhost4(), netip.IPv6Loopback()
 	if host.Name != policy.Localhost {
 		v4, v6 = n.addresses(n.assign(host.Name, false))
 	}

@@ -29,6 +29,9 @@ type Dest struct {
 	Port  uint16
 }
 
+// Localhost4 is the IPv4 address of "localhost".
+func Localhost4() netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, 1}) }
+
 // At returns the Dest for one address.
 func At(addr netip.Addr, proto Proto, port uint16) Dest {
 	return Dest{netip.PrefixFrom(addr, addr.BitLen()), proto, port}
