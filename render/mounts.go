@@ -65,6 +65,9 @@ func (r *root) private() {
 	for _, file := range [][2]string{{plan.HookName, r.plan.Guard.Program}, {plan.GuardSocket, r.plan.Guard.Socket}} {
 		r.own(plan.Mount{Kind: plan.Bind, Source: file[1], Target: path.Join(r.plan.GuardDir(), file[0]), Idmap: r.plan.User.StandsInForRoot, Why: "the guard"})
 	}
+	for _, tool := range r.plan.Tools {
+		r.own(plan.Mount{Kind: plan.Script, Source: tool.Content, Target: path.Join(r.plan.ToolDir(), tool.Name)})
+	}
 	r.own(plan.Mount{Kind: plan.Text, Target: plan.Marker, Source: string(r.plan.Engine) + "\n"})
 }
 
@@ -133,7 +136,7 @@ func mountText(mounts []plan.Mount) string {
 	var out strings.Builder
 	out.WriteString("# The root starts empty and ends read-only. Steps run in this order.\n")
 	for _, m := range mounts {
-		verb := [...]string{"read", "device", "tmpfs", "hide", "proc", "devpts", "link", "generate", "mirror"}[m.Kind]
+		verb := [...]string{"read", "device", "tmpfs", "hide", "proc", "devpts", "link", "generate", "mirror", "script"}[m.Kind]
 		if m.Kind == plan.Bind && m.Writable {
 			verb = "write"
 		}

@@ -1,20 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"cordon/internal/ask"
 	"cordon/internal/audit"
 	"cordon/internal/launch"
 	"cordon/internal/policy"
-	"cordon/internal/running"
 	"cordon/internal/voice"
 )
 
@@ -25,11 +20,14 @@ const kindsHelp = `Kinds:
   read, write PATH         a file, or a folder with all that is in it
   env NAME                 a variable; NAME* for all that start so
   socket PATH              a Unix socket of the host
+  key PATH|FINGERPRINT     an ssh key, which signs without being readable
+  token NAME --host HOST   a variable whose real value only that host receives
+  folder NAME[=PATH]       a folder that the agent reaches by name, through the broker
   preset NAME              several grants at once:`
 
 func presetsHelp() (help string) {
 	for _, name := range policy.Presets() {
-		summary, _ := policy.Value{Kind: policy.Preset, Name: name}.Opens()
+		summary, _ := policy.Value{Kind: policy.Preset, Name: name}.Opens(policy.Base{})
 		help += fmt.Sprintf("\n    %-22s %s", name, summary)
 	}
 	return help
@@ -70,51 +68,6 @@ func globalFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("global", false, "for all your projects")
 }
 
-func allowCommand() *cobra.Command {
-	cmd := valueCommand("allow", "Grant this project something",
-		"  cordon allow net docs.python.org\n  cordon allow tcp localhost:5432 --for 2h\n  cordon allow read ~/notes --global")
-	global := globalFlag(cmd)
-	anyHost := cmd.Flags().Bool("any-host", false, "on macOS, agree to open port 53, 80 or 443 to every host")
-	lasting := cmd.Flags().String("for", "", "end the grant after this long, as in 30m, 2h or 7d")
-	cmd.RunE = inScope(func(scope *launch.Scope, args []string) error {
-		value, err := policy.ParseGrant(policy.Kind(args[0]), args[1], scope.Base())
-		if err != nil {
-			return err
-		}
-		var until time.Time
-		if cmd.Flags().Changed("for") {
-			if until, err = expiry(*lasting); err != nil {
-				return err
-			}
-		}
-		rule, err := scope.Allow(policy.Rule{Value: value, Until: until, AnyHost: *anyHost && value.NeedsAnyHost()}, *global)
-		if err != nil {
-			return err
-		}
-		say(fmt.Sprintf("allowed %s %s%s, in %s", rule.Kind, rule.Value, untilText(rule), scope.Dirs.Short(rule.Source.File)))
-		if caveat := scope.Caveat(rule); caveat != "" {
-			say(caveat)
-		}
-		spread(scope, scope.Live(rule.Value))
-		return scope.NoteRule(audit.KindGrant, rule, *global)
-	})
-	return cmd
-}
-
-// expiry rounds up to the second, which is all that a person reading the file needs.
-func expiry(text string) (time.Time, error) {
-	duration, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		duration = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || duration <= 0 {
-		return time.Time{}, fmt.Errorf("--for takes a time such as 30m, 2h or 7d, not %q", text)
-	}
-	return time.Now().Add(duration).Add(time.Second - 1).Truncate(time.Second), nil
-}
-
 func untilText(rule policy.Rule) string {
 	if rule.Until.IsZero() {
 		return ""
@@ -124,13 +77,13 @@ func untilText(rule policy.Rule) string {
 
 // spread passes a change on to running launches, and says when it takes effect.
 func spread(scope *launch.Scope, live bool) {
-	outcome := running.Reload(scope.Dirs)
+	outcome := scope.Spread()
 	if !live {
 		say("this takes effect at the next launch")
 		return
 	}
-	if outcome.Applied > 0 {
-		say(fmt.Sprintf("running launches that have read the change: %d", outcome.Applied))
+	if len(outcome.Replies) > 0 {
+		say(fmt.Sprintf("running launches that have read the change: %d", len(outcome.Replies)))
 	}
 	if outcome.Waiting > 0 {
 		say(fmt.Sprintf("suspended or busy launches, which will read it when they go on: %d", outcome.Waiting))
@@ -143,62 +96,27 @@ func spread(scope *launch.Scope, live bool) {
 func revokeCommand() *cobra.Command {
 	cmd := valueCommand("revoke", "Take a grant back, and close its connections", "  cordon revoke net docs.python.org")
 	global := globalFlag(cmd)
+	cmd.Flags().String("host", "", "take back a key or a token for this server only")
+	cmd.Flags().Bool("sign", false, "take back only a key's grant to sign commits")
 	cmd.RunE = inScope(func(scope *launch.Scope, args []string) error {
 		value, err := policy.ParseValue(policy.Kind(args[0]), args[1], scope.Base())
 		if err != nil {
 			return err
 		}
-		file, err := scope.Revoke(value, *global)
+		grant, err := withFlags(cmd, policy.Rule{Value: value})
 		if err != nil {
 			return err
 		}
-		say(fmt.Sprintf("revoked %s %s, in %s", value.Kind, value, scope.Dirs.Short(file)))
+		file, err := scope.Revoke(grant, *global)
+		if err != nil {
+			return err
+		}
+		say(fmt.Sprintf("revoked %s %s%s, in %s", value.Kind, value, grant.Flags(), scope.Dirs.Short(file)))
 		if verdict, err := decide(scope, value); err == nil && verdict.Allowed {
 			say("it is still allowed by: " + verdict.Rule.String())
 		}
 		spread(scope, scope.Live(value))
-		return scope.NoteRule(audit.KindRevoke, policy.Rule{Value: value}, *global)
-	})
-	return cmd
-}
-
-func trustCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "trust", Short: "Accept this repository's .cordon.toml as it is now", Args: cobra.NoArgs}
-	yes := yesFlag(cmd)
-	cmd.RunE = inScope(func(scope *launch.Scope, _ []string) error {
-		if scope.Project.Root == "" {
-			return voice.Advise(fmt.Errorf("%s is not a project", scope.Dir), "change to a project's folder")
-		}
-		offer, err := scope.Layers().Offer()
-		if err != nil {
-			return err
-		}
-		if !offer.Pending {
-			say("nothing in " + offer.Path + " waits to be trusted")
-			return nil
-		}
-		for _, rule := range offer.Grants {
-			say(fmt.Sprintf("+ allow %s %s%s", rule.Kind, rule.Value, untilText(rule)))
-			if caveat := scope.Caveat(rule); caveat != "" {
-				say("  " + caveat)
-			}
-		}
-		for _, rule := range offer.Dropped {
-			say(fmt.Sprintf("- deny %s %s", rule.Kind, rule.Value))
-		}
-		if !*yes {
-			if agreed, err := ask.Confirm("Trust "+offer.Path+"?", false); err != nil {
-				return voice.Advise(err, "read the file, then run: cordon trust --yes")
-			} else if !agreed {
-				return errors.New("not trusted")
-			}
-		}
-		if err := scope.Layers().Trust(offer); err != nil {
-			return err
-		}
-		say("trusted " + offer.Path + "; any change to it needs trusting again")
-		spread(scope, true)
-		return scope.Note(audit.Change{Kind: audit.KindTrust, Subject: offer.Path, Detail: "SHA-256 " + offer.Digest}, true)
+		return scope.NoteRule(audit.KindRevoke, grant, *global)
 	})
 	return cmd
 }

@@ -30,6 +30,7 @@ func execute() int {
 		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
 		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
 		buildsCommand(), approveCommand(),
+		reviewCommand(), undoCommand(), requestsCommand(), lockCommand(), unlockCommand(), brokerCommand(),
 		logCommand(), auditCommand(), hookCommand(),
 	)
 	cmd, err := root.ExecuteC()
@@ -70,6 +71,17 @@ func inScope(run func(*launch.Scope, []string) error) func(*cobra.Command, []str
 			return failure{err}
 		}
 		return nil
+	}
+}
+
+// completeIn completes arguments from what is known about the working folder.
+func completeIn(words func(*launch.Scope, []string) []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		scope, err := launch.Here()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return words(scope, args), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 

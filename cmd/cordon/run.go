@@ -23,8 +23,9 @@ func runCommand() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	engine := engineFlag(cmd)
+	snapshot := cmd.Flags().Bool("snapshot", false, "save the project first, so that cordon undo can put it back")
 	cmd.Run = func(_ *cobra.Command, args []string) {
-		confine(launch.Request{Args: args, Client: args[0] == claude.Name, Engine: *engine})
+		confine(launch.Request{Args: args, Client: args[0] == claude.Name, Engine: *engine, Snapshot: *snapshot})
 	}
 	return cmd
 }

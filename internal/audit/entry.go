@@ -17,6 +17,10 @@ const (
 	KindEnd        Kind = "end"
 	KindConnection Kind = "connection"
 	KindGuard      Kind = "guard"
+	KindCredential Kind = "credential" // the use of a key or a token
+	KindQuestion   Kind = "question"
+	KindLock       Kind = "lock"
+	KindUnlock     Kind = "unlock"
 	KindFlood      Kind = "flood" // attempts that were too many to list
 	KindGrant      Kind = "grant"
 	KindRevoke     Kind = "revoke"
@@ -129,7 +133,9 @@ func (l Launch) ending(status syscall.WaitStatus, failure error) Entry {
 
 func (e Event) entry() Entry {
 	entry := Entry{Kind: KindConnection, Outcome: e.Outcome, Subject: e.Endpoint.String(), Program: e.Program, Detail: e.Detail}
-	if e.Tool != "" {
+	if e.Kind != "" {
+		entry.Kind, entry.Subject = e.Kind, e.Subject
+	} else if e.Tool != "" {
 		entry.Kind, entry.Subject, entry.Rule, entry.Detail = KindGuard, e.Tool, e.Detail, ""
 	}
 	if e.Verdict.Rule != nil {

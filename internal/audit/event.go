@@ -26,9 +26,11 @@ const (
 // Outcomes lists every outcome.
 func Outcomes() []Outcome { return []Outcome{Allowed, Refused, Failed, Started, Exited, Killed, Done} }
 
-// Event is one attempt to reach something, or one tool call.
+// Event is one attempt to reach something, one tool call, or one act of a feature.
 type Event struct {
 	Outcome  Outcome
+	Kind     Kind // set for an act of a feature, which has a Subject and no Endpoint
+	Subject  string
 	Tool     string // set for a verdict of the guard, which has no Endpoint; Detail is then its rule
 	Endpoint policy.Endpoint
 	Verdict  policy.Verdict

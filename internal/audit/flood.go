@@ -59,7 +59,7 @@ func (t *tallies) add(e Event, now time.Time) {
 		t.fresh[e.Outcome] = new(budget)
 	}
 	e.Program, e.Detail = clip(e.Program, maxFreeText), clip(withoutURLSecrets(e.Detail), maxFreeText)
-	e.Tool = clip(e.Tool, maxFreeText)
+	e.Tool, e.Subject = clip(e.Tool, maxFreeText), clip(e.Subject, maxFreeText)
 	hash := maphash.Comparable(t.seed, e)
 	counted, seen := t.byEvent[hash]
 	switch {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,8 +23,9 @@ type Summary struct {
 
 // attempt is an endpoint, or what a refused tool call would have needed.
 type attempt struct {
-	to    policy.Endpoint
-	needs policy.Value
+	to      policy.Endpoint
+	needs   policy.Value
+	subject string
 }
 
 // Record takes one event. The latest for each endpoint counts, so a refusal is
@@ -31,7 +33,7 @@ type attempt struct {
 func (s *Summary) Record(e Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := attempt{to: e.Endpoint}
+	key := attempt{to: e.Endpoint, subject: e.Subject}
 	if e.Tool != "" {
 		key.needs = e.Grant
 	}
@@ -55,7 +57,7 @@ func (s *Summary) Lines(moot func(Event) bool) (lines []string) {
 		switch {
 		case e.Outcome == Allowed || moot(e):
 		case e.Outcome == Failed:
-			lines = append(lines, fmt.Sprintf("could not reach %s: %s", e.Endpoint, e.Detail))
+			lines = append(lines, fmt.Sprintf("could not reach %s: %s", e.what(), e.Detail))
 		case e.Grant == (policy.Value{}) || !slices.Contains(offered, e.Grant):
 			lines, offered = append(lines, e.refusal()), append(offered, e.Grant)
 		}
@@ -66,8 +68,10 @@ func (s *Summary) Lines(moot func(Event) bool) (lines []string) {
 	return lines
 }
 
+func (e Event) what() string { return cmp.Or(e.Subject, e.Endpoint.String()) }
+
 func (e Event) refusal() string {
-	line := "refused " + e.Endpoint.String()
+	line := "refused " + e.what()
 	if e.Tool != "" {
 		return "the guard refused a call; to allow it: " + e.Grant.Command("allow")
 	}

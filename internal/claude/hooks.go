@@ -26,11 +26,16 @@ type registration struct{ event, handler string }
 // noticeArgs follow cordon's path in the hook that notices an unconfined client.
 const noticeArgs = " hook --unconfined"
 
+// Briefing is the supervisor's service that tells the model about its launch.
+const Briefing = "briefing"
+
 // Every hook that cordon registers.
 var (
 	// With args there is no shell, which a variable could redirect. Clients from
 	// before args and onFailure run the same command, and ignore both.
 	guardHook = registration{preToolUse, `{"type":"command","command":%s,"args":[],"timeout":60,"onFailure":"block"}`}
+	// What it prints reaches the model.
+	briefingHook = registration{sessionStart, `{"type":"command","command":%s,"args":["call","` + Briefing + `"]}`}
 	// These must not fail closed: with its prompts on, a client has to work even if cordon is gone.
 	noticeHooks = [...]registration{
 		{sessionStart, `{"type":"command","command":%s}`},
@@ -48,7 +53,7 @@ func (r registration) entry(command string) string {
 // cannot nest in cordon's, and the guard sees each tool call.
 func insideSettings(p *plan.Plan, more string) string {
 	return `{"sandbox":{"enabled":false},"disableAllHooks":false,` + more +
-		`"hooks":{"` + guardHook.event + `":[` + guardHook.entry(filepath.Join(p.GuardDir(), plan.HookName)) + `]}}`
+		`"hooks":{"` + guardHook.event + `":[` + guardHook.entry(p.Stub()) + `],"` + briefingHook.event + `":[` + briefingHook.entry(p.Stub()) + `]}}`
 }
 
 // AddTo adapts the client to life inside, where its program and plugins are read-only.

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"cordon/internal/plan"
 	"cordon/internal/wire"
 )
 
@@ -25,7 +23,7 @@ const (
 // Hook is the stub that the client runs before each tool call. It knows only
 // its own path, beside which the supervisor listens.
 func Hook(self string) int {
-	err := askGuard(filepath.Join(filepath.Dir(self), plan.GuardSocket))
+	err := askGuard(self)
 	if err == nil {
 		return 0
 	}
@@ -40,24 +38,16 @@ func Hook(self string) int {
 	return blocked
 }
 
-func askGuard(socket string) error {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err != nil {
-		return err
-	}
+func askGuard(self string) error {
 	payload, err := io.ReadAll(io.LimitReader(os.Stdin, maxPayload))
 	if err != nil {
 		return err
 	}
-	conn, err := wire.NewConn(fd)
+	conn, _, err := dialSupervisor(self)
 	if err != nil {
 		return err
 	}
-	// The socket no longer blocks, so a supervisor whose queue is full is an error, not a wait.
-	if err := errors.Join(unix.Connect(fd, &unix.SockaddrUnix{Name: socket}), conn.SetDeadline(time.Now().Add(hookDeadline))); err != nil {
-		return err
-	}
-	if err := conn.Send(&wire.Judge{Payload: string(payload)}); err != nil {
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(hookDeadline)), conn.Send(&wire.Judge{Payload: string(payload)})); err != nil {
 		return err
 	}
 	_, _, err = wire.Expect[*wire.Done](conn, 0)

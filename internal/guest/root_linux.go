@@ -80,6 +80,8 @@ func (r *root) step(m plan.Mount) error {
 		return r.symlink(m)
 	case plan.Text:
 		return r.writeText(m.Target, m.Source, 0o644)
+	case plan.Script:
+		return r.writeText(m.Target, m.Source, 0o755)
 	case plan.Mirror:
 		return r.mirror(m)
 	}

@@ -62,9 +62,9 @@ type Program struct {
 
 const programTimeout = 20 * time.Second
 
-// Output runs a program in the root folder, away from any project and from the
-// terminal. Nothing that a sandbox could have written is run, or left on PATH.
-func (d Dirs) Output(p Program) (string, error) {
+// Command readies a program to run in the root folder, away from any project and
+// from the terminal. Nothing that a sandbox could have written is run, or left on PATH.
+func (d Dirs) Command(ctx context.Context, p Program) (*exec.Cmd, error) {
 	var r Resolver
 	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		_, ok := d.trusted(&r, dir)
@@ -79,18 +79,29 @@ func (d Dirs) Output(p Program) (string, error) {
 		return ok && place.Mode.IsRegular() && place.Mode&0o111 != 0
 	})
 	if found < 0 {
-		return "", fmt.Errorf("%s: %w", p.Name, exec.ErrNotFound)
+		return nil, fmt.Errorf("%s: %w", p.Name, exec.ErrNotFound)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), programTimeout)
-	defer cancel()
 	cmd := exec.CommandContext(ctx, candidates[found], p.Args...)
-	cmd.Dir, cmd.Env, cmd.Stdin = "/", os.Environ(), strings.NewReader(p.Stdin)
+	if cmd.Dir, cmd.Env = "/", os.Environ(); p.Stdin != "" {
+		cmd.Stdin = strings.NewReader(p.Stdin)
+	}
 	if !p.UserPath {
 		cmd.Env = append(cmd.Env, "PATH="+strings.Join(dirs, ":"))
 	}
 	cmd.Env = append(cmd.Env, p.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.WaitDelay = time.Second // a start-up file may leave a daemon holding the pipe
+	return cmd, nil
+}
+
+// Output runs a Command to its end.
+func (d Dirs) Output(p Program) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), programTimeout)
+	defer cancel()
+	cmd, err := d.Command(ctx, p)
+	if err != nil {
+		return "", err
+	}
 	out, err := cmd.Output()
 	switch {
 	case ctx.Err() != nil:

@@ -57,7 +57,7 @@ func (b *binder) accept(rule policy.Rule, place host.Place) (bool, error) {
 			b.access.pinned = append(b.access.pinned, link.Path)
 		}
 		return true, nil
-	case rule.Source.Layer == policy.Default:
+	case rule.Source.Layer == policy.Default || rule.Source.Preset != "": // they name paths for every system
 		return place.Exists && !b.steerable(place) && (rule.Source.Why == whySystem || b.Grantable(rule.Kind, place) == nil), nil
 	case rule.Source.Layer == policy.Launch && !place.Exists:
 		return false, nil // the client reports it, or it is a prompt that follows the flag

@@ -24,8 +24,6 @@ func etcFiles(p *plan.Plan, account host.User) []plan.File {
 		{Name: "passwd", Content: passwd + "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
 		{Name: "resolv.conf", Content: "nameserver " + plan.Resolver().String() + "\n"},
 		{Name: "hosts", Content: loopbackHosts()},
-		// ssh refuses the host's included files, whose owner shows as nobody here.
-		{Name: "ssh/ssh_config", Content: "# The host's settings do not apply in cordon's sandbox.\n"},
 	}
 }
 

@@ -49,6 +49,9 @@ func (s *Scope) Allow(grant policy.Rule, global bool) (policy.Rule, error) {
 		}
 	}
 	grant.Value, grant.Source.Layer = v, file.Layer
+	if err := grant.Check(); err != nil {
+		return grant, err
+	}
 	access, err := s.Load(grant)
 	if err != nil {
 		return grant, err
@@ -66,7 +69,7 @@ func (s *Scope) Allow(grant policy.Rule, global bool) (policy.Rule, error) {
 		return grant, err
 	}
 	for _, rule := range access.Rules {
-		if rule.Value == v && rule.Source.File == file.Path && !rule.Deny {
+		if rule.Value == v && grant.Replaces(rule) && rule.Source.Preset == "" && rule.Source.File == file.Path && !rule.Deny {
 			return rule, nil
 		}
 	}
@@ -127,14 +130,15 @@ func denyFix(deny *policy.Rule) string {
 
 // Revoke removes a grant, and returns the file that held it. It works while the
 // policy as a whole is refused, as when a granted path has moved.
-func (s *Scope) Revoke(v policy.Value, global bool) (string, error) {
+func (s *Scope) Revoke(grant policy.Rule, global bool) (string, error) {
+	v := grant.Value
 	file, err := s.grantFile(global)
 	if err != nil {
 		return "", err
 	}
-	found, err := s.Layers().Revoke(file, v)
-	if resolved, resolveErr := s.Resolved(v); err == nil && !found && resolveErr == nil {
-		found, err = s.Layers().Revoke(file, resolved)
+	found, err := s.Layers().Revoke(file, grant)
+	if resolved, resolveErr := s.Resolved(v); err == nil && !found && resolved != v && resolveErr == nil {
+		found, err = s.Layers().Revoke(file, policy.Rule{Value: resolved})
 	}
 	if err != nil || found {
 		return file.Path, err
@@ -162,6 +166,12 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
 	case rule.Kind == policy.Env:
 		return "at launch"
+	case rule.Kind == policy.Key:
+		return "ssh agent: each signature"
+	case rule.Kind == policy.Token:
+		return "gateway: swapped in for a stand-in"
+	case rule.Kind == policy.Folder || rule.Kind == policy.Role:
+		return "broker: each call"
 	case rule.Kind == policy.Preset && rule.Name != policy.Localhost:
 		return "as each rule in it"
 	case engine == plan.Seatbelt:

@@ -11,8 +11,9 @@ import (
 	"syscall"
 	"time"
 
+	"cordon/internal/ask"
 	"cordon/internal/audit"
-	"cordon/internal/claude"
+	"cordon/internal/creds"
 	"cordon/internal/gateway"
 	"cordon/internal/guard"
 	"cordon/internal/host"
@@ -27,23 +28,28 @@ const watchInterval = time.Second
 // live is a launch in progress. It keeps the network in step with the policy.
 type live struct {
 	*Scope
-	access   *Access
-	engine   plan.Engine
-	sandbox  *wrapper.Launch
-	gateway  *gateway.Gateway
-	front    *gateway.Front // macOS only
-	scratch  string         // macOS only
-	names    *gateway.Names
-	evidence audit.Identity                // zero for a command that is not the client
-	log      func() (*audit.Writer, error) // nil until the launch is prepared
-	sockets  *running.Launch
-	judge    func() *guard.Judge
-	login    *claude.Login
-	handBack func() // takes the conversations out
-	summary  audit.Summary
+	access      *Access
+	engine      plan.Engine
+	sandbox     *wrapper.Launch
+	gateway     *gateway.Gateway
+	front       *gateway.Front // macOS only
+	scratch     string         // macOS only
+	names       *gateway.Names
+	evidence    audit.Identity                // zero for a command that is not the client
+	log         func() (*audit.Writer, error) // nil until the launch is prepared
+	sockets     *running.Launch
+	judge       func() *guard.Judge
+	command     string // its name, if it is not the client
+	features    []feature
+	desk        ask.Desk
+	ladder      *creds.Ladder
+	started     bool
+	lastProblem error
+	summary     audit.Summary
 
 	mu      sync.Mutex
 	current *policy.Policy // nil until the first reload
+	passing []policy.Rule  // granted to this launch alone
 	stamps  host.Stamps
 	noted   map[plan.Dest]bool // refusals that the kernel lists again each time
 	broken  error
@@ -72,8 +78,21 @@ func (l *live) watch() {
 		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !time.Now().Before(expiry) {
 			_ = l.reload() // reported when the launch ends
 		}
-		_, _ = l.login.Sync(), l.recordKernelRefusals() // both are tried again, and reported, when the launch ends
+		_ = l.recordKernelRefusals() // tried again, and reported, when the launch ends
+		for _, f := range l.features {
+			if f.tick != nil {
+				f.tick()
+			}
+		}
 	}
+}
+
+// changePassing edits the grants that hold for this launch alone, and applies them.
+func (l *live) changePassing(edit func([]policy.Rule) []policy.Rule) error {
+	l.mu.Lock()
+	l.passing = edit(l.passing)
+	l.mu.Unlock()
+	return l.reload()
 }
 
 // reload applies the policy files as they are now. If they cannot be read, all
@@ -82,11 +101,11 @@ func (l *live) reload() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	loaded, err := l.Layers().Load()
-	// Only the files' network rules can change while a launch runs.
-	changes := func(r policy.Rule) bool { return r.Kind.Network() && r.Source.File != "" }
+	// Only the files' rules can change while a launch runs, and not those on paths or variables.
+	changes := func(r policy.Rule) bool { return r.Kind.Live() && r.Source.File != "" }
 	lasting := slices.DeleteFunc(slices.Clone(l.access.Rules), changes)
 	fresh := slices.DeleteFunc(loaded.Rules, func(r policy.Rule) bool { return !changes(r) })
-	next := policy.New(slices.Concat(fresh, lasting), time.Now())
+	next := policy.New(slices.Concat(fresh, l.passing, lasting), time.Now())
 	var n plan.Network
 	if err == nil {
 		n, err = network(next, l.engine, l.names)
@@ -96,11 +115,16 @@ func (l *live) reload() error {
 		if l.current != nil {
 			known = append(known, l.current.Rules...)
 		}
-		next = policy.New(append(networkDenies(known), lasting...), time.Now())
+		next = policy.New(append(liveDenies(known), lasting...), time.Now())
 		n, _ = network(next, l.engine, l.names) // the defaults alone are within every limit
 	}
 	l.current, l.stamps = next, loaded.Stamps
 	l.gateway.SetPolicy(next)
+	for _, f := range l.features {
+		if f.changed != nil {
+			f.changed(next)
+		}
+	}
 	if err != nil {
 		err = fmt.Errorf("network grants are suspended: %w", err)
 	}
@@ -116,10 +140,10 @@ func (l *live) reload() error {
 	return err
 }
 
-func networkDenies(rules []policy.Rule) []policy.Rule {
+func liveDenies(rules []policy.Rule) []policy.Rule {
 	seen := map[policy.Rule]bool{}
 	return slices.DeleteFunc(rules, func(r policy.Rule) bool {
-		drop := !r.Deny || !r.Kind.Network() || seen[r]
+		drop := !r.Deny || !r.Kind.Live() || seen[r]
 		seen[r] = true
 		return drop
 	})

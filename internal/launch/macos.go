@@ -34,27 +34,13 @@ func (s *Scope) planMacOS(p *plan.Plan, a *Access, draft Draft, env []string) (e
 	const loopback = "localhost,127.0.0.1,::1"
 	bin := filepath.Join(m.Scratch, "bin")
 	p.Command.Env = s.environment(a, append(env, "no_proxy="+loopback, "NO_PROXY="+loopback, "NODE_USE_ENV_PROXY=1", "TMPDIR="+m.Temp(),
-		fmt.Sprintf("%s=%d:%s", plan.ProxyVariable, m.ProxyPort, draft.Front.Secret), "GIT_SSH="+bin+"/ssh", "RSYNC_RSH="+bin+"/ssh")...)
+		fmt.Sprintf("%s=%d:%s", plan.ProxyVariable, m.ProxyPort, draft.Front.Secret))...)
 	for i, variable := range p.Command.Env {
 		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
 			p.Command.Env[i] = "PATH=" + bin + ":" + path
 		}
 	}
-	m.Helpers = sshHelpers(m, p.Guard.Program)
 	return s.planPorts(m, a.Policy)
-}
-
-// sshHelpers sends ssh through the gateway. It takes its home from the user
-// database, not from HOME, so only a flag can give it a configuration.
-func sshHelpers(m *plan.MacOS, guest string) []plan.File {
-	files := []plan.File{
-		{Name: "connect", Content: "#!/bin/sh\nexec " + voice.Word(guest) + ` connect "$@"` + "\n"},
-		{Name: "ssh_config", Content: "ProxyCommand " + m.Scratch + "/connect '%h' %p\nUserKnownHostsFile \"${HOME}/.known_hosts\"\n"},
-	}
-	for _, name := range []string{"ssh", "scp", "sftp"} {
-		files = append(files, plan.File{Name: "bin/" + name, Content: "#!/bin/sh\nexec /usr/bin/" + name + " -F " + m.Scratch + `/ssh_config "$@"` + "\n"})
-	}
-	return files
 }
 
 // opensPort reports whether a grant is a rule of the profile on macOS, and not only of the gateway.
@@ -136,32 +122,4 @@ func macOSEnforcement(rule policy.Rule) string {
 		return fmt.Sprintf("kernel: port %d, open to every host", rule.Port)
 	}
 	return "gateway: exact by host, for programs that use the proxy"
-}
-
-// Caveat says how a grant is wider here than it reads, or "".
-func (s *Scope) Caveat(rule policy.Rule) string {
-	summary, members := rule.Opens()
-	switch {
-	case len(members) > 0:
-		var listed []string
-		for _, member := range members {
-			listed = append(listed, fmt.Sprint(member.Kind, " ", member))
-		}
-		return "it opens " + summary + ": " + strings.Join(listed, ", ")
-	case !s.MacOS && rule.Kind == policy.Preset:
-		return "it changes nothing on Linux, where a launch already reaches its own listeners"
-	case !s.MacOS || !opensPort(rule) || rule.Host.Name == policy.Localhost:
-		return ""
-	case rule.Host.Name != "":
-		return fmt.Sprintf("on macOS this opens port %d to every host; names do not resolve inside, so connect by address", rule.Port)
-	}
-	return fmt.Sprintf("on macOS this opens port %d to every host", rule.Port)
-}
-
-// Live reports whether a change to a value reaches running launches in full.
-func (s *Scope) Live(v policy.Value) bool {
-	if _, members := v.Opens(); len(members) > 0 {
-		return !slices.ContainsFunc(members, func(member policy.Value) bool { return !s.Live(member) })
-	}
-	return v.Kind.Network() && (!s.MacOS || !v.OpensPort() && v.Host.Name != policy.Localhost)
 }

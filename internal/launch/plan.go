@@ -78,10 +78,10 @@ func (s *Scope) Plan(a *Access, draft Draft) (p *plan.Plan, err error) {
 		p.Command.Env, p.Etc = s.environment(a, env...), etcFiles(p, account)
 		p.Network, err = network(a.Policy, draft.Engine, draft.Names)
 	}
-	if err = cmp.Or(err, s.client.AddTo(p, draft.Client)); err != nil {
+	if err = cmp.Or(err, s.addPaths(p, a)); err != nil {
 		return nil, err
 	}
-	return p, s.addPaths(p, a)
+	return p, s.planFeatures(p, a, draft)
 }
 
 func (s *Scope) home(a *Access) home.Home {

@@ -35,7 +35,7 @@ func digest(p *policy.Policy) string {
 	text := make([]byte, 0, 32*len(p.Rules))
 	for _, r := range p.Rules {
 		text = strconv.AppendBool(append(append(append(text, r.Effect()...), r.Kind...), 0), r.AnyHost)
-		text = append(append(text, r.Value.String()...), 0)
+		text = append(append(append(text, r.Value.String()...), r.Flags()...), 0)
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:])
@@ -78,6 +78,8 @@ func (l *live) record(event audit.Event) {
 func (l *live) moot(e audit.Event) bool {
 	p, _ := l.inForce()
 	switch rule := e.Verdict.Rule; {
+	case e.Kind != "":
+		return e.Kind != audit.KindCredential // the agent was told, or the user was there
 	case e.Outcome == audit.Failed:
 		return rule != nil && rule.Source.Layer == policy.Default // the client reports on its own hosts
 	case e.Tool != "":
@@ -108,7 +110,7 @@ func (s *Scope) Note(change audit.Change, local bool) error {
 
 // NoteRule logs a grant, or its end.
 func (s *Scope) NoteRule(kind audit.Kind, rule policy.Rule, global bool) error {
-	change := audit.Change{Kind: kind, Subject: string(rule.Kind) + " " + rule.Value.String()}
+	change := audit.Change{Kind: kind, Subject: string(rule.Kind) + " " + rule.Value.String() + rule.Flags()}
 	if !rule.Until.IsZero() {
 		change.Detail = "until " + rule.Until.UTC().Format(time.RFC3339)
 	}

@@ -1,15 +1,19 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 
+	"cordon/internal/ask"
 	"cordon/internal/claude"
 	"cordon/internal/gateway"
+	"cordon/internal/guard"
 	"cordon/internal/host"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
@@ -22,9 +26,10 @@ import (
 
 // Request is one launch.
 type Request struct {
-	Args   []string    // with the program's name first; none to stop after the self-check
-	Client bool        // Args are for the real client, which is yet to be found
-	Engine plan.Engine // "" chooses
+	Args     []string    // with the program's name first; none to stop after the self-check
+	Client   bool        // Args are for the real client, which is yet to be found
+	Engine   plan.Engine // "" chooses
+	Snapshot bool        // save the project first, as is always done for the client
 
 	scratch string // stands in for the state folder
 }
@@ -49,6 +54,7 @@ func Run(request Request) (syscall.WaitStatus, error) {
 		l.endLog(request, status, err)
 	}
 	l.close()
+	l.finish(err)
 	return status, err
 }
 
@@ -76,10 +82,14 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	if err := l.start(request, p); err != nil || len(request.Args) == 0 {
 		return 0, err
 	}
-	return l.supervise()
+	go l.sockets.Serve(l.handlers())
+	go l.watch()
+	status, err := l.sandbox.Wait()
+	l.lastProblem = errors.Join(l.recordKernelRefusals(), l.brokenPolicy())
+	return status, err
 }
 
-// close waits for the guest last, since the kernel takes a while to take it down.
+// close returns once nothing runs inside.
 func (l *live) close() {
 	if l.sockets != nil {
 		l.sockets.Close()
@@ -94,7 +104,7 @@ func (l *live) close() {
 
 // start confines the guest, checks it, and only then starts the command.
 func (l *live) start(request Request, p *plan.Plan) error {
-	go func() { l.sandbox.Fail(fmt.Errorf("the guard stopped: %w", l.serveGuard(p))) }()
+	l.judge = sync.OnceValue(func() *guard.Judge { return l.judgeFor(p) })
 	if err := l.sandbox.Confine(p, l.gateway, l.Dirs.State); err != nil || len(request.Args) == 0 {
 		return err
 	}
@@ -102,7 +112,15 @@ func (l *live) start(request Request, p *plan.Plan) error {
 		return err
 	}
 	l.announce(request)
-	l.handBack = l.shareConversations(request)
+	for _, f := range l.features {
+		if f.start != nil {
+			if err := f.start(); err != nil {
+				return err
+			}
+		}
+	}
+	l.started = true
+	go func() { l.sandbox.Fail(fmt.Errorf("the guard stopped: %w", l.serveDoor())) }()
 	return l.sandbox.Start(p.Command)
 }
 
@@ -126,13 +144,22 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 			return nil, voice.Advise(err, "make "+dir+" writable, or move it with XDG_STATE_HOME or XDG_CONFIG_HOME")
 		}
 	}
+	l.desk.Dialog, l.ladder = ask.Dialog(l.Dirs), l.newLadder()
+	l.features = l.enlist(request)
+	for _, f := range l.features {
+		if f.arrive != nil {
+			if err := f.arrive(); err != nil {
+				return nil, err
+			}
+		}
+	}
 	l.resolver = host.Resolver{}
 	command := plan.Command{Args: request.Args}
 	var named []policy.Rule
 	if request.Client {
 		named = claude.NamedPaths(request.Args[1:], l.Base())
 	} else if len(request.Args) > 0 {
-		command.Path = request.Args[0]
+		command.Path, l.command = request.Args[0], filepath.Base(request.Args[0])
 	}
 	if l.access, err = l.Load(named...); err != nil {
 		return nil, err
@@ -159,7 +186,20 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, voice.Advise(errors.Join(l.furnish(len(request.Args) > 0), finish(p)), l.stateFix())
+	if err := l.furnish(len(request.Args) > 0); err != nil {
+		return nil, voice.Advise(err, l.stateFix())
+	}
+	for _, f := range l.features {
+		if f.prepare != nil {
+			if err := f.prepare(p); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(p.Tools) > 0 && !l.MacOS { // where it always is
+		p.Command.Setenv("PATH", p.ToolDir()+":"+cmp.Or(p.Command.Getenv("PATH"), "/usr/bin:/bin"))
+	}
+	return p, voice.Advise(finish(p), l.stateFix())
 }
 
 // furnish readies the private home. The self-check alone needs only the folder.
@@ -175,11 +215,7 @@ func (l *live) furnish(forCommand bool) error {
 			}
 		}
 	}
-	if err := private.Refresh(slices.Concat(l.client.Seeds(l.Project.Root, l.Project.Main), toolchain.Seeds(l.Dirs))); err != nil {
-		return err
-	}
-	l.login = l.client.Login(private)
-	return l.login.Sync()
+	return private.Refresh(slices.Concat(l.client.Seeds(l.Project.Root, l.Project.Main), toolchain.Seeds(l.Dirs)))
 }
 
 func (l *live) announce(request Request) {
@@ -195,19 +231,28 @@ func (l *live) announce(request Request) {
 	}
 }
 
-func (l *live) supervise() (syscall.WaitStatus, error) {
-	go l.sockets.Serve(l.reload)
-	go l.watch()
-	status, err := l.sandbox.Wait()
-	if syncErr := l.login.Sync(); syncErr != nil {
-		voice.Report(os.Stderr, fmt.Errorf("could not keep your login in step: %w", syncErr))
+// finish lets the features end, and says what there is to say.
+func (l *live) finish(failure error) {
+	if l.started {
+		if l.lastProblem != nil && failure == nil {
+			voice.Report(os.Stderr, l.lastProblem)
+		}
+		for _, f := range l.features {
+			if f.finish != nil {
+				say(f.finish())
+			}
+		}
+		say(append(l.summary.Lines(l.moot), l.sandbox.Notes()...))
 	}
-	l.handBack()
-	if problem := errors.Join(l.recordKernelRefusals(), l.brokenPolicy()); problem != nil && err == nil {
-		voice.Report(os.Stderr, problem)
+	for _, f := range l.features {
+		if f.release != nil {
+			f.release()
+		}
 	}
-	for _, line := range append(l.summary.Lines(l.moot), l.sandbox.Notes()...) {
+}
+
+func say(lines []string) {
+	for _, line := range lines {
 		voice.Say(os.Stderr, line)
 	}
-	return status, err
 }

@@ -49,6 +49,9 @@ func furnishMacOS(p *plan.Plan) error {
 	for _, file := range p.MacOS.Helpers {
 		err = errors.Join(err, os.WriteFile(filepath.Join(p.MacOS.Scratch, file.Name), []byte(file.Content), 0o500))
 	}
+	for _, tool := range p.Tools {
+		err = errors.Join(err, os.WriteFile(filepath.Join(p.ToolDir(), tool.Name), []byte(tool.Content), 0o500))
+	}
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ const (
 	Symlink                  // a link whose text is Source
 	Text                     // a file whose content is Source
 	Mirror                   // a link to each entry of Source, a folder of the new root, that Target lacks
+	Script                   // a Text that can be run
 )
 
 // Mount is one step in building the root. Steps run in order.

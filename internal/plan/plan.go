@@ -2,6 +2,11 @@
 // renderers and engines only read it.
 package plan
 
+import (
+	"slices"
+	"strings"
+)
+
 // Engine names a way to start a plan.
 type Engine string
 
@@ -37,6 +42,7 @@ type Plan struct {
 	Paths   []Path   // parents before children
 	Links   []Link   // recreated inside, so that both spellings of a path work
 	Etc     []File   // generated files that replace or add to the host's /etc
+	Tools   []File   // generated programs, first on PATH
 	Sockets []string // host Unix sockets that may be connected to
 
 	Guard   Guard
@@ -64,6 +70,15 @@ func (p *Plan) GuardDir() string {
 	return "/.guard"
 }
 
+// Stub is the guest program inside, through which the supervisor's services are called.
+func (p *Plan) Stub() string { return p.GuardDir() + "/" + HookName }
+
+// Door is the socket inside at which the supervisor answers.
+func (p *Plan) Door() string { return p.GuardDir() + "/" + GuardSocket }
+
+// ToolDir holds the generated programs inside.
+func (p *Plan) ToolDir() string { return p.GuardDir() + "/bin" }
+
 // Command is the program to run inside.
 type Command struct {
 	Path  string // a path, or a name to find on the launch's PATH
@@ -77,6 +92,21 @@ type Command struct {
 	Pins []Pin
 	// ByDescriptor runs the very file that was compared. A script cannot be run so.
 	ByDescriptor bool
+}
+
+// Getenv returns one of the command's variables.
+func (c *Command) Getenv(name string) string {
+	for _, variable := range c.Env {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Setenv gives the command a variable, in place of any that it had by that name.
+func (c *Command) Setenv(name, value string) {
+	c.Env = append(slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), name+"="+value)
 }
 
 // Pin is a file, and its stamp when it was checked.

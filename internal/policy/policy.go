@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"cordon/internal/voice"
 )
 
 // Layer says who made a rule.
@@ -50,6 +52,8 @@ type Rule struct {
 	AnyHost bool      // on macOS, the user has agreed to open a web or DNS port to every host
 	Until   time.Time // zero: for good
 	Source  Source
+
+	terms *Terms // behind a pointer, since a launch copies hundreds of rules that have none
 }
 
 // Effect is "allow" or "deny".
@@ -61,7 +65,19 @@ func (r Rule) Effect() string {
 }
 
 func (r Rule) String() string {
-	return fmt.Sprintf("%s %s %s, from %s", r.Effect(), r.Kind, r.Value, r.Source)
+	return fmt.Sprintf("%s %s %s%s, from %s", r.Effect(), r.Kind, r.Value, r.Flags(), r.Source)
+}
+
+// Flags returns the rule's terms as `cordon allow` takes them, each after a space.
+func (r Rule) Flags() (flags string) {
+	for _, option := range r.Kind.Options() {
+		if text := option.Of(r); text != "" && option.Help != "" {
+			if flags += " --" + option.Name; !option.Switch {
+				flags += " " + voice.Word(text)
+			}
+		}
+	}
+	return flags
 }
 
 // Expired reports whether the rule has run out at now.
@@ -102,7 +118,7 @@ func New(rules []Rule, now time.Time) *Policy {
 		switch r := &p.Rules[len(p.Rules)-1]; {
 		case r.Kind.File():
 			p.byPath[r.Path] = append(p.byPath[r.Path], r)
-		case r.Kind == Env || r.Kind == Preset:
+		case !r.Kind.Network():
 			p.byName = append(p.byName, r)
 		case r.Host.Range.IsValid() && !r.Host.Range.IsSingleIP():
 			p.ranges = append(p.ranges, r)
@@ -138,6 +154,16 @@ func (p *Policy) Decide(v Value) Verdict {
 		}
 	}
 	return verdict
+}
+
+// Of returns the rules, denies included, of a kind that is neither a host nor a path.
+func (p *Policy) Of(kind Kind) (rules []*Rule) {
+	for _, r := range p.byName {
+		if r.Kind == kind {
+			rules = append(rules, r)
+		}
+	}
+	return rules
 }
 
 // Variable decides whether an environment variable is passed in.

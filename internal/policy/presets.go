@@ -8,7 +8,8 @@ import (
 	"cordon/internal/voice"
 )
 
-// Each file is a line that says what it opens, and then KIND VALUE lines.
+// Each file is a line that says what it opens, and then lines of
+// KIND VALUE, with any terms after it as "; name=text".
 //
 //go:embed presets
 var presetFiles embed.FS
@@ -30,29 +31,42 @@ func parsePreset(s string) (Value, error) {
 	return Value{Kind: Preset, Name: name}, nil
 }
 
-// Opens returns what a preset is for and the values in it. Other kinds have none.
-func (v Value) Opens() (summary string, members []Value) {
+// Opens returns what a preset is for and the grants in it. Other kinds have none.
+func (v Value) Opens(base Base) (summary string, members []Rule) {
 	if v.Kind != Preset {
 		return "", nil
 	}
 	data, _ := presetFiles.ReadFile("presets/" + v.Name)
 	summary, rest, _ := strings.Cut(string(data), "\n")
 	for line := range strings.Lines(rest) {
-		kind, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if member, err := ParseGrant(Kind(kind), text, Base{}); err == nil {
+		if member, err := parseMember(strings.TrimSpace(line), base); err == nil {
 			members = append(members, member)
 		}
 	}
 	return summary, members
 }
 
-// WithMembers adds, for each rule about a preset, the same rule for each value in it.
-func WithMembers(rules []Rule) []Rule {
+func parseMember(line string, base Base) (member Rule, err error) {
+	parts := strings.Split(line, "; ")
+	kind, text, _ := strings.Cut(parts[0], " ")
+	member.Value, err = ParseGrant(Kind(kind), text, base)
+	for _, option := range member.Kind.Options() {
+		for _, part := range parts[1:] {
+			if text, ok := strings.CutPrefix(part, option.Name+"="); ok && err == nil {
+				member, err = option.Set(member, text)
+			}
+		}
+	}
+	return member, err
+}
+
+// WithMembers adds, for each rule about a preset, the same rule for each grant in it.
+func WithMembers(rules []Rule, base Base) []Rule {
 	for _, rule := range rules {
-		_, members := rule.Opens()
+		_, members := rule.Opens(base)
 		for _, member := range members {
 			added := rule
-			added.Value, added.Source.Preset = member, rule.Name
+			added.Value, added.terms, added.Source.Preset = member.Value, member.terms, rule.Name
 			rules = append(rules, added)
 		}
 	}

@@ -28,10 +28,15 @@ const (
 	Env    Kind = "env"
 	Socket Kind = "socket"
 	Preset Kind = "preset"
+	Key    Kind = "key"
+	Token  Kind = "token"
+	Folder Kind = "folder"
 )
 
 // Kinds lists every kind, in the order in which they are shown.
-func Kinds() []Kind { return []Kind{Net, TCP, UDP, SSH, Read, Write, Env, Socket, Preset} }
+func Kinds() []Kind {
+	return []Kind{Net, TCP, UDP, SSH, Read, Write, Env, Socket, Preset, Key, Token, Folder}
+}
 
 // ParseKind names the nearest kind when s is none.
 func ParseKind(s string) (Kind, error) {
@@ -47,6 +52,9 @@ func (k Kind) Network() bool { return k == Net || k == TCP || k == UDP || k == S
 // File reports whether values of this kind are paths.
 func (k Kind) File() bool { return k == Read || k == Write || k == Socket }
 
+// Live reports whether grants of this kind change in running launches.
+func (k Kind) Live() bool { return k.Network() || k == Key || k == Token || k == Folder || k == Role }
+
 // Value is what a rule is about, in normal form: equal values compare equal.
 type Value struct {
 	Kind Kind
@@ -54,7 +62,7 @@ type Value struct {
 	Port uint16 // 0: the web ports in a net grant, every port in a deny
 	User string // ssh only
 	Path string // absolute and clean
-	Name string // a preset, or a variable, where a final * matches any ending
+	Name string // a preset, key, token or folder, or a variable, where a final * matches any ending
 }
 
 // Base gives "~" and relative paths their meaning.
@@ -91,13 +99,15 @@ func ParseGrant(kind Kind, s string, base Base) (Value, error) {
 
 // ParseValue reads a value as people type or paste it.
 func ParseValue(kind Kind, s string, base Base) (Value, error) {
-	switch {
-	case s == "":
-		return Value{}, fmt.Errorf("the %s value is empty", kind)
-	case len(s) > 4096:
-		return Value{}, fmt.Errorf("the %s value is longer than 4096 bytes", kind)
-	case !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl):
-		return Value{}, fmt.Errorf("%.80q holds a control character or is not UTF-8", s)
+	switch err := checkText(string(kind), s); {
+	case err != nil:
+		return Value{}, err
+	case kind == Key:
+		return parseKey(s, base)
+	case kind == Token:
+		return parseToken(strings.TrimSpace(s))
+	case kind == Folder:
+		return parseFolder(s, base)
 	case kind.File():
 		return parsePath(kind, s, base)
 	case kind == Preset:
@@ -106,6 +116,18 @@ func ParseValue(kind Kind, s string, base Base) (Value, error) {
 		return parseVariable(strings.TrimSpace(s))
 	}
 	return parseServer(kind, strings.TrimSpace(s))
+}
+
+func checkText(what, s string) error {
+	switch {
+	case s == "":
+		return fmt.Errorf("the %s value is empty", what)
+	case len(s) > 4096:
+		return fmt.Errorf("the %s value is longer than 4096 bytes", what)
+	case !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl):
+		return fmt.Errorf("%.80q holds a control character or is not UTF-8", s)
+	}
+	return nil
 }
 
 func parsePath(kind Kind, s string, base Base) (Value, error) {
@@ -182,6 +204,9 @@ func splitPort(kind Kind, s string) (host, port string) {
 
 // String returns the text that ParseValue reads back as v.
 func (v Value) String() string {
+	if v.Kind == Folder && v.Path != "" {
+		return v.Name + "=" + v.Path
+	}
 	if !v.Kind.Network() {
 		return v.Path + v.Name
 	}

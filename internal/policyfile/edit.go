@@ -12,13 +12,13 @@ import (
 	"cordon/internal/voice"
 )
 
-// Allow stores grants in file. One that is there already gets the new expiry.
+// Allow stores grants in file. One that is there already gets the new expiry and terms.
 func (l Layers) Allow(file File, grants ...policy.Rule) error {
 	return l.edit(file, func(d *document) (*document, error) {
 		var err error
 		for _, grant := range grants {
-			same := func(e entry) bool { return !e.Deny && e.Value == grant.Value }
-			if slices.ContainsFunc(d.entries, func(e entry) bool { return same(e) && e.Until.Equal(grant.Until) && e.AnyHost == grant.AnyHost }) {
+			same := func(e entry) bool { return !e.Deny && grant.Replaces(e.Rule) }
+			if slices.ContainsFunc(d.entries, func(e entry) bool { return same(e) && d.format(e.Rule) == d.format(grant) }) {
 				continue
 			}
 			if d, err = d.without(same); err != nil {
@@ -33,9 +33,9 @@ func (l Layers) Allow(file File, grants ...policy.Rule) error {
 }
 
 // Revoke removes a grant from file, and reports whether it was there.
-func (l Layers) Revoke(file File, value policy.Value) (found bool, err error) {
+func (l Layers) Revoke(file File, grant policy.Rule) (found bool, err error) {
 	err = l.edit(file, func(d *document) (*document, error) {
-		rest, err := d.without(func(e entry) bool { return !e.Deny && e.Value == value })
+		rest, err := d.without(func(e entry) bool { return !e.Deny && grant.Covers(e.Rule) })
 		found = rest != d
 		return rest, err
 	})
@@ -167,15 +167,22 @@ func (d *document) without(match func(entry) bool) (*document, error) {
 }
 
 func (d *document) format(grant policy.Rule) string {
-	text := grant.Value.String()
-	if grant.Kind.File() {
-		text = host.Dirs{Home: d.Base.Home}.Short(text)
+	v, short := grant.Value, host.Dirs{Home: d.Base.Home}.Short
+	if v.Path = short(v.Path); v.Kind == policy.Key {
+		v.Name = short(v.Name)
 	}
-	// Values hold no control characters, so these two escapes are all that TOML needs.
-	text = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
+	text := quote(v.String())
 	var more string
+	for _, option := range grant.Kind.Options() {
+		if value := option.Of(grant); value != "" {
+			if !option.Switch {
+				value = quote(value)
+			}
+			more += ", " + option.Name + " = " + value
+		}
+	}
 	if !grant.Until.IsZero() {
-		more = ", until = " + grant.Until.UTC().Format(time.RFC3339Nano)
+		more += ", until = " + grant.Until.UTC().Format(time.RFC3339Nano)
 	}
 	if grant.AnyHost {
 		more += ", any_host = true"
@@ -184,4 +191,9 @@ func (d *document) format(grant policy.Rule) string {
 		return text
 	}
 	return "{ value = " + text + more + " }"
+}
+
+// quote needs only two escapes, since values hold no control characters.
+func quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }

@@ -72,7 +72,7 @@ func (l Layers) Load() (Loaded, error) {
 			loaded.Rules = append(loaded.Rules, slices.DeleteFunc(rules, func(r policy.Rule) bool { return !r.Deny })...)
 		}
 	}
-	loaded.Rules = policy.WithMembers(loaded.Rules)
+	loaded.Rules = policy.WithMembers(loaded.Rules, policy.Base{Home: l.Dirs.Home})
 	return loaded, nil
 }
 

@@ -47,6 +47,7 @@ type document struct {
 	File
 	text       []byte
 	entries    []entry
+	settings   []policy.Rule   // from [roles] and [require]
 	lists      map[string]span // "allow.net": from [ to ]
 	tables     map[string]int  // "allow": the end of its last line of content
 	versionEnd int             // 0 when there is no version
@@ -85,8 +86,8 @@ func (d *document) read() error {
 				return err
 			}
 			at = spanOf(node)
-		} else if table, at = keyOf("", node); node.Kind != unstable.Table || !isTable(table) {
-			return d.errorAt(at, fmt.Errorf("unknown table %.40q; did you mean [%s]?", table, voice.Nearest(table, []string{"allow", "deny"})))
+		} else if table, at = keyOf("", node); node.Kind != unstable.Table || !isTable(table) && table != requireTable && !isRole(table) {
+			return d.errorAt(at, fmt.Errorf("unknown table %.40q; did you mean [%s]?", table, voice.Nearest(table, []string{"allow", "deny", requireTable, rolesTable})))
 		}
 		d.tables[table] = at.end
 	}
@@ -97,6 +98,8 @@ func (d *document) read() error {
 }
 
 func isTable(key string) bool { return key == "allow" || key == "deny" }
+
+func isRole(key string) bool { return key == rolesTable || strings.HasPrefix(key, rolesTable+".") }
 
 func keyOf(table string, node *unstable.Node) (key string, last span) {
 	key = table
@@ -121,6 +124,10 @@ func (d *document) readKey(table string, node *unstable.Node) error {
 		}
 		d.versionEnd = spanOf(node).end
 		return nil
+	case effect == rolesTable:
+		return d.readRole(key, value, at)
+	case effect == requireTable:
+		return d.readPin(key, value, at)
 	case isTable(key):
 		return d.errorAt(at, fmt.Errorf("write %s as a table: a line [%s], then a list for each kind", key, key))
 	case !isTable(effect) || !slices.Contains(policy.Kinds(), policy.Kind(kind)):
@@ -154,7 +161,7 @@ func unknownKey(key string) error {
 
 // readEntry takes "value" or { value = "value", until = 2030-01-01T00:00:00Z }.
 func (d *document) readEntry(kind policy.Kind, deny bool, node *unstable.Node, list span) error {
-	e := entry{Rule: policy.Rule{Deny: deny}, span: spanOf(node)}
+	e := entry{Rule: policy.Rule{Value: policy.Value{Kind: kind}, Deny: deny}, span: spanOf(node)}
 	text := string(node.Data)
 	switch node.Kind {
 	case unstable.String:
@@ -174,7 +181,7 @@ func (d *document) readEntry(kind policy.Kind, deny bool, node *unstable.Node, l
 			case key == "value" || key == "until":
 				err = errors.New(`write { value = "...", until = 2030-01-01T12:00:00Z }, with a time zone and no quotes around the time`)
 			default:
-				err = fmt.Errorf("unknown key %.40q; did you mean %q?", key, voice.Nearest(key, []string{"value", "until", "any_host"}))
+				e.Rule, err = withOption(e.Rule, key, field.Value())
 			}
 			if err != nil {
 				return d.errorAt(e.span, err)
@@ -202,8 +209,29 @@ func (d *document) readEntry(kind policy.Kind, deny bool, node *unstable.Node, l
 		return d.errorAt(e.span, err)
 	}
 	e.Source = policy.Source{Layer: d.Layer, File: d.Path, Line: d.lineAt(e.start)}
+	if err := e.Check(); err != nil {
+		return d.errorAt(e.span, err)
+	}
 	d.entries = append(d.entries, e)
 	return nil
+}
+
+func withOption(rule policy.Rule, key string, value *unstable.Node) (policy.Rule, error) {
+	valid := []string{"value", "until", "any_host"}
+	for _, option := range rule.Kind.Options() {
+		switch valid = append(valid, option.Name); {
+		case option.Name != key:
+		case rule.Deny:
+			return rule, fmt.Errorf("a deny takes no %s; it covers every use", key)
+		case option.Switch && value.Kind != unstable.Bool:
+			return rule, fmt.Errorf("%s must be true or false", key)
+		case !option.Switch && value.Kind != unstable.String:
+			return rule, fmt.Errorf("%s must be a string in quotes", key)
+		default:
+			return option.Set(rule, string(value.Data))
+		}
+	}
+	return rule, fmt.Errorf("unknown key %.40q; did you mean %q?", key, voice.Nearest(key, valid))
 }
 
 // skipBlanks returns the first offset from at that is neither in blanks nor in a comment.
@@ -248,5 +276,5 @@ func (d *document) rules() []policy.Rule {
 	for i, e := range d.entries {
 		rules[i] = e.Rule
 	}
-	return rules
+	return append(rules, d.settings...)
 }

@@ -101,7 +101,7 @@ func TestEditsTouchOnlyTheirEntry(t *testing.T) {
 		}
 		require.NoError(t, l.Allow(l.User(), grant("new")))
 		require.Equal(t, c.added, saved())
-		found, err := l.Revoke(l.User(), grant("new").Value)
+		found, err := l.Revoke(l.User(), grant("new"))
 		require.NoError(t, err)
 		require.True(t, found)
 		require.Equal(t, c.removed, saved())

@@ -9,19 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"cordon/internal/host"
-	"cordon/internal/wire"
 )
-
-// A suspended launch cannot answer, and must not hold up the command.
-const answerTimeout = 500 * time.Millisecond
 
 const guardSuffix = ".guard"
 
@@ -103,75 +97,4 @@ func (l *Launch) Close() {
 func alive(pid string) bool {
 	n, err := strconv.Atoi(pid)
 	return err == nil && syscall.Kill(n, 0) == nil
-}
-
-// Serve calls reload whenever a command has changed the policy.
-func (l *Launch) Serve(reload func() error) {
-	for {
-		accepted, err := l.control.AcceptUnix()
-		if err != nil {
-			return // the launch also notices changes by itself, within a second
-		}
-		conn := wire.FromSocket(accepted)
-		_ = conn.SetDeadline(time.Now().Add(answerTimeout))
-		if _, _, err := wire.Expect[*wire.Reload](conn, 0); err == nil {
-			var answer wire.Message = &wire.Done{}
-			if err := reload(); err != nil {
-				answer = &wire.Failed{Cause: err.Error()}
-			}
-			_ = conn.Send(answer)
-		}
-		conn.Close()
-	}
-}
-
-// Outcome counts how running launches took a change.
-type Outcome struct {
-	Applied int
-	Waiting int     // suspended or busy; they apply it as soon as they run
-	Errors  []error // from launches that could not read their policy
-}
-
-// Reload tells every running launch that the policy has changed.
-func Reload(dirs host.Dirs) (outcome Outcome) {
-	dir, err := open(dirs)
-	if err != nil {
-		return outcome
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	var mu sync.Mutex
-	var wg sync.WaitGroup
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, guardSuffix) }) {
-		wg.Go(func() {
-			err := dir.reload(name)
-			var failed *wire.Failed
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case err == nil:
-				outcome.Applied++
-			case errors.As(err, &failed):
-				outcome.Errors = append(outcome.Errors, err)
-			case errors.Is(err, os.ErrDeadlineExceeded):
-				outcome.Waiting++
-			}
-		})
-	}
-	wg.Wait()
-	return outcome
-}
-
-func (f folder) reload(name string) error {
-	dialled, err := f.dial(name)
-	if err != nil {
-		return err
-	}
-	conn := wire.FromSocket(dialled)
-	defer conn.Close()
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(answerTimeout)), conn.Send(&wire.Reload{})); err != nil {
-		return err
-	}
-	_, _, err = wire.Expect[*wire.Done](conn, 0)
-	return err
 }

@@ -64,6 +64,15 @@ func NewConn(fd int) (*Conn, error) {
 	return FromSocket(os.NewFile(uintptr(fd), "cordon")), nil
 }
 
+// Call opens a service, and returns the stream that then belongs to it.
+func (c *Conn) Call(service string, args ...string) (Stream, error) {
+	if err := c.Send(&Call{service, args}); err != nil {
+		return nil, err
+	}
+	_, _, err := Expect[*Done](c, 0)
+	return c.file, err
+}
+
 // Close ends the connection, and any Receive that waits.
 func (c *Conn) Close() error { return c.file.Close() }
 

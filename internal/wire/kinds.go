@@ -17,7 +17,7 @@ const (
 	kindStopped
 	kindConfirmStop
 	kindExited
-	kindReload
+	kindCall
 	kindEnclose
 	kindUpdate
 	kindListAttempts
@@ -54,8 +54,6 @@ func (k kind) message() Message {
 		return new(ConfirmStop)
 	case kindExited:
 		return new(Exited)
-	case kindReload:
-		return new(Reload)
 	case kindEnclose:
 		return new(Enclose)
 	case kindUpdate:
@@ -68,6 +66,8 @@ func (k kind) message() Message {
 		return new(Release)
 	case kindJudge:
 		return new(Judge)
+	case kindCall:
+		return new(Call)
 	}
 	return nil
 }
@@ -92,8 +92,14 @@ type Done struct{}
 func (*Done) kind() kind  { return kindDone }
 func (*Done) code(*coder) {}
 
-// Reload asks a running launch to read its policy again.
-type Reload struct{}
+// Call opens one of the supervisor's services. After Done, the stream is the service's.
+type Call struct {
+	Service string
+	Args    []string
+}
 
-func (*Reload) kind() kind  { return kindReload }
-func (*Reload) code(*coder) {}
+func (*Call) kind() kind { return kindCall }
+func (m *Call) code(c *coder) {
+	text(c, &m.Service)
+	list(c, &m.Args, text)
+}

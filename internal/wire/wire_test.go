@@ -62,7 +62,7 @@ func TestBadFramesAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 	a, b := pair(t)
-	require.NoError(t, a.Send(&Reload{}))
+	require.NoError(t, a.Send(&Call{}))
 	_, _, err := Expect[*Done](b, 0)
 	require.ErrorContains(t, err, "expected *wire.Done")
 }

@@ -1,0 +1,3 @@
+package main
+
+func allowFolder(g granting) error { return allowPlain(g) }

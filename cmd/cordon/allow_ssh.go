@@ -1,0 +1,5 @@
+package main
+
+func allowSSH(g granting) error { return allowPlain(g) }
+
+func allowKey(g granting) error { return allowPlain(g) }

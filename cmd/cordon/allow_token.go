@@ -1,0 +1,3 @@
+package main
+
+func allowToken(g granting) error { return allowPlain(g) }

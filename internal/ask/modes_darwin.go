@@ -1,0 +1,8 @@
+package ask
+
+import "golang.org/x/sys/unix"
+
+const (
+	getModes         = unix.TIOCGETA
+	setModesAndFlush = unix.TIOCSETAF
+)

@@ -1,0 +1,3 @@
+package launch
+
+func (l *live) checklistFeature(Request) feature { return feature{} }

@@ -1,0 +1,3 @@
+package launch
+
+func (l *live) undoFeature(Request) feature { return feature{} }
