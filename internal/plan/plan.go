@@ -4,6 +4,7 @@ package plan
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -107,6 +108,14 @@ func (c *Command) Getenv(name string) string {
 // Setenv gives the command a variable, in place of any that it had by that name.
 func (c *Command) Setenv(name, value string) {
 	c.Env = append(slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), name+"="+value)
+}
+
+// SetGit gives git a setting, which wins over those in any file.
+func (c *Command) SetGit(key, value string) {
+	n, _ := strconv.Atoi(c.Getenv("GIT_CONFIG_COUNT")) // none so far
+	c.Setenv("GIT_CONFIG_KEY_"+strconv.Itoa(n), key)
+	c.Setenv("GIT_CONFIG_VALUE_"+strconv.Itoa(n), value)
+	c.Setenv("GIT_CONFIG_COUNT", strconv.Itoa(n+1))
 }
 
 // Pin is a file, and its stamp when it was checked.
