@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cordon/internal/guard/gitrepo"
+	"cordon/internal/gitrepo"
 	"cordon/internal/guard/shell"
 	"cordon/internal/host"
 	"cordon/internal/policy"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/guard/gitrepo"
+	"cordon/internal/gitrepo"
 	"cordon/internal/guard/shell"
 )
 

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"cordon/internal/claude"
-	"cordon/internal/guard/gitrepo"
+	"cordon/internal/gitrepo"
 	"cordon/internal/guard/secret"
 	"cordon/internal/guard/shell"
 	"cordon/internal/host"

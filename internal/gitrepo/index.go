@@ -59,6 +59,12 @@ func (r *Repo) index() map[string]staged {
 	return entries
 }
 
+// Tracks reports whether the index lists a file, named relative to the work tree.
+func (r *Repo) Tracks(file string) bool {
+	_, listed := r.index()[file]
+	return listed
+}
+
 // Selection is what a command takes from the work tree into the index.
 type Selection struct {
 	Paths     []string // patterns, relative to the work tree; "." is all of it
