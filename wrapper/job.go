@@ -16,6 +16,7 @@ type job struct {
 	ownGroup bool
 	guest    int
 	terminal *os.File // the controlling terminal, if any
+	behind   bool     // it was in the background when the command last stopped
 }
 
 func (j *job) begin(guest int) {
@@ -49,8 +50,14 @@ func (j *job) received(sig syscall.Signal) {
 	}
 }
 
+// noteStop takes a first report that the command has stopped.
+func (j *job) noteStop() { j.behind = !j.ownGroup && j.foreground() != unix.Getpgrp() }
+
 // stop stops the supervisor as the command stopped, and returns when it is continued.
 func (j *job) stop(by syscall.Signal) {
+	if by != unix.SIGTSTP && j.behind && j.foreground() == unix.Getpgrp() {
+		return // the terminal stopped the whole group meanwhile, and `fg` has continued it
+	}
 	switch by {
 	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
 		// The client suspends with kill(0), which the sandbox kept from the rest of the pipeline.

@@ -184,6 +184,7 @@ func (l *Launch) Wait() (syscall.WaitStatus, error) {
 			if m.Confirmed {
 				l.job.stop(m.By)
 			} else {
+				l.job.noteStop()
 				_ = l.conn.Send(&wire.ConfirmStop{})
 			}
 		case *wire.Opened:

@@ -136,6 +136,7 @@ type Path struct {
 	Dir    bool
 	System bool // open to every user of the machine
 	Pinned bool // may not be renamed or removed
+	Loose  bool // on Linux, the folders around it may still be renamed
 	Why    string
 }
 
