@@ -42,7 +42,7 @@ func ParseHost(s string) (Host, error) {
 	if err != nil {
 		return Host{}, fmt.Errorf("%.80q is not a host name: %w", s, err)
 	}
-	if strings.HasSuffix(name, "."+Localhost) {
+	if strings.HasSuffix(name, "."+Localhost) || name == LoopbackAlias {
 		name = Localhost
 	}
 	return Host{Name: name}, nil

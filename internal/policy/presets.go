@@ -60,14 +60,20 @@ func parseMember(line string, base Base) (member Rule, err error) {
 	return member, err
 }
 
-// WithMembers adds, for each rule about a preset, the same rule for each grant in it.
+// WithMembers adds, for each rule about a preset, the same rule for each grant in it,
+// and for each token the way to its server.
 func WithMembers(rules []Rule, base Base) []Rule {
 	for _, rule := range rules {
 		_, members := rule.Opens(base)
 		for _, member := range members {
 			added := rule
 			added.Value, added.terms, added.Source.Preset = member.Value, member.terms, rule.Name
-			rules = append(rules, added)
+			if added.Check() == nil { // a repository's preset brings no token
+				rules = append(rules, added)
+			}
+		}
+		if rule.Kind == Token && !rule.Deny {
+			rules = append(rules, rule.tokenRoute())
 		}
 	}
 	return rules
@@ -77,6 +83,9 @@ func WithMembers(rules []Rule, base Base) []Rule {
 func (r Rule) Written() Value {
 	if r.Source.Preset != "" {
 		return Value{Kind: Preset, Name: r.Source.Preset}
+	}
+	if name := r.Terms().Token.name; name != "" {
+		return Value{Kind: Token, Name: name}
 	}
 	return r.Value
 }
