@@ -29,6 +29,13 @@ func (s *Scope) OfferBuild(client pathcheck.Found, choice identity.Choice) (iden
 	if err != nil {
 		return identity.Offer{}, voice.Advise(err, "see every copy with: cordon builds")
 	}
+	group, listed, err := s.requiredGroup(build)
+	if err != nil {
+		return identity.Offer{}, err
+	}
+	if listed && build.Via == "" && choice == (identity.Choice{}) { // a wrapper is still the user's to approve
+		return identity.Offer{Build: build, Group: group, Approved: true}, nil
+	}
 	approvals, err := builds.Approvals()
 	if err != nil {
 		return identity.Offer{}, err
