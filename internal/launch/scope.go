@@ -120,7 +120,11 @@ func (s *Scope) Load(named ...policy.Rule) (*Access, error) {
 	a.Client, _ = s.search(func(place host.Place) bool {
 		return s.Project.Root != "" && (policy.Within(place.Path, s.Project.Root) || slices.ContainsFunc(place.Links, func(l host.Link) bool { return policy.Within(l.Path, s.Project.Root) }))
 	}).Real(&s.resolver)
-	rules, err := b.bind(slices.Concat(named, chosen, s.defaults(a.Client), s.featureRules(chosen)))
+	hidden, err := s.secretRules(chosen)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := b.bind(slices.Concat(named, chosen, s.defaults(a.Client), s.featureRules(chosen), hidden))
 	if err != nil {
 		return nil, err
 	}
