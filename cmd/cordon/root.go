@@ -30,7 +30,7 @@ func execute() int {
 		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
 		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
 		buildsCommand(), approveCommand(),
-		reviewCommand(), undoCommand(), requestsCommand(), lockCommand(), unlockCommand(), brokerCommand(),
+		checklistCommand(), reviewCommand(), undoCommand(), requestsCommand(), lockCommand(), unlockCommand(), brokerCommand(),
 		logCommand(), auditCommand(), hookCommand(),
 	)
 	cmd, err := root.ExecuteC()

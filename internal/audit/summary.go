@@ -47,25 +47,45 @@ func (s *Summary) Record(e Event) {
 	}
 }
 
-// Lines returns a few lines, or none when there is nothing to say.
-func (s *Summary) Lines(moot func(Event) bool) (lines []string) {
+// worthSaying returns each failure, and one refusal for each grant.
+func (s *Summary) worthSaying(moot func(Event) bool) []Event {
 	s.mu.Lock()
 	events := slices.Clone(s.events)
 	s.mu.Unlock()
-	var offered []policy.Value
-	for _, e := range events {
-		switch {
-		case e.Outcome == Allowed || moot(e):
-		case e.Outcome == Failed:
+	offered := map[policy.Value]bool{}
+	return slices.DeleteFunc(events, func(e Event) bool {
+		if e.Outcome == Allowed || moot(e) || offered[e.Grant] {
+			return true
+		}
+		offered[e.Grant] = e.Grant.Kind != ""
+		return false
+	})
+}
+
+// Lines returns a few lines, or none when there is nothing to say.
+func (s *Summary) Lines(moot func(Event) bool) (lines []string) {
+	for _, e := range s.worthSaying(moot) {
+		if e.Outcome == Failed {
 			lines = append(lines, fmt.Sprintf("could not reach %s: %s", e.what(), e.Detail))
-		case e.Grant == (policy.Value{}) || !slices.Contains(offered, e.Grant):
-			lines, offered = append(lines, e.refusal()), append(offered, e.Grant)
+		} else {
+			lines = append(lines, e.refusal())
 		}
 	}
 	if len(lines) > maxShown {
-		lines = append(lines[:maxShown], fmt.Sprintf("and %d more", len(lines)-maxShown))
+		lines = append(lines[:maxShown], fmt.Sprintf("and %d more; `cordon log` has them all", len(lines)-maxShown))
 	}
 	return lines
+}
+
+// Grants returns what the Lines offer.
+func (s *Summary) Grants(moot func(Event) bool) (grants []policy.Value) {
+	events := s.worthSaying(moot)
+	for _, e := range events[:min(len(events), maxShown)] {
+		if e.Grant.Kind != "" {
+			grants = append(grants, e.Grant)
+		}
+	}
+	return grants
 }
 
 func (e Event) what() string { return cmp.Or(e.Subject, e.Endpoint.String()) }

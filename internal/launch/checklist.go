@@ -1,3 +1,125 @@
 package launch
 
-func (l *live) checklistFeature(Request) feature { return feature{} }
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cordon/internal/ask"
+	"cordon/internal/claude"
+	"cordon/internal/host"
+	"cordon/internal/policy"
+	"cordon/internal/survey"
+	"cordon/internal/voice"
+)
+
+const checklistMark = "checklist"
+
+// checklistFeature offers what a project seems to need, at the first launch that finds anything.
+func (l *live) checklistFeature(request Request) feature {
+	return feature{arrive: func() error {
+		if !request.Client || l.Project.Root == "" || !claude.Interactive(request.Args) {
+			return nil
+		}
+		if _, err := os.Lstat(filepath.Join(l.Dirs.ProjectState(l.Project.Main), checklistMark)); err == nil {
+			return nil
+		}
+		tty, err := ask.OpenForOffer()
+		if err != nil {
+			return nil //nolint:nilerr // offers are skipped where nobody can answer
+		}
+		defer tty.Close()
+		_, err = l.Checklist(tty)
+		return err
+	}}
+}
+
+// Checklist offers what it finds in the project and the user's set-up, and
+// reports whether there was anything.
+func (s *Scope) Checklist(tty ask.Terminal) (bool, error) {
+	access, err := s.Load()
+	if err != nil {
+		return false, err
+	}
+	offers := worthOffering(access, slices.Concat(s.remoteOffers(), s.siblingOffers(access), s.serviceOffers(), s.credentialOffers(access)))
+	if len(offers) == 0 {
+		return false, nil
+	}
+	heading := fmt.Sprintf("what may the agent use in %s? You can choose again with `cordon checklist`.", s.Dirs.Short(s.Project.Root))
+	if _, answered := s.grantTicked(tty, heading, offers); !answered {
+		return true, voice.Advise(errors.New("the checklist was not answered"), "start again, and press Enter to take it as it stands")
+	}
+	return true, voice.Advise(host.WriteFile(filepath.Join(s.Dirs.ProjectState(s.Project.Main), checklistMark), nil, 0o600), s.stateFix())
+}
+
+func preset(name string) policy.Value { return policy.Value{Kind: policy.Preset, Name: name} }
+
+func (s *Scope) remoteOffers() (offers []offer) {
+	for _, remote := range survey.Remotes(s.Project.Root) {
+		why := "git " + remote.Where
+		if !strings.HasPrefix(remote.Value, "https://") && !strings.HasPrefix(remote.Value, "http://") {
+			offers = append(offers, s.sshOffers(remote.Value, why)...)
+		} else if v, err := policy.ParseGrant(policy.Net, remote.Value, s.Base()); err == nil && !v.Host.Wildcard() {
+			if offers = append(offers, offerOf(v, why)); v.Host.Name == "github.com" {
+				offers = append(offers, presetOffer("github"))
+			}
+		}
+	}
+	return offers
+}
+
+func presetOffer(name string) offer {
+	summary, _ := preset(name).Opens(policy.Base{})
+	return offerOf(preset(name), summary)
+}
+
+// siblingOffers takes only ordinary folders: a repository could as well name ../../.ssh.
+func (s *Scope) siblingOffers(a *Access) (offers []offer) {
+	for _, sibling := range survey.Siblings(s.Project.Root) {
+		place, err := s.Resolve(sibling.Value)
+		if err != nil || !place.Mode.IsDir() || len(place.Links) > 0 || s.Grantable(policy.Read, place) != nil {
+			continue
+		}
+		deny := a.File(policy.Read, place.Path).Rule
+		if (deny == nil || deny.Path == s.Dirs.Home) && !strings.HasPrefix(s.Dirs.Short(place.Path), "~/.") {
+			offers = append(offers, offerOf(policy.Value{Kind: policy.Read, Path: place.Path}, "named in "+sibling.Where))
+		}
+	}
+	return offers
+}
+
+func (s *Scope) serviceOffers() (offers []offer) {
+	for _, port := range survey.ComposePorts(s.Project.Root) {
+		offers = append(offers, offerOf(policy.Value{Kind: policy.TCP, Host: policy.Host{Name: policy.Localhost}, Port: port.Value}, port.Where))
+	}
+	offers = append(offers, s.mcpOffers()...)
+	if survey.HasManifest(s.Project.Root) {
+		if offers = append(offers, presetOffer("docs")); s.MacOS {
+			offers = append(offers, presetOffer(policy.Localhost))
+		}
+	}
+	return offers
+}
+
+func (s *Scope) credentialOffers(a *Access) []offer {
+	const mostFiles = 10
+	offers, hidden := s.tokenOffers(), a.hiddenSecrets()
+	for _, path := range hidden[:min(len(hidden), mostFiles)] {
+		offers = append(offers, offerOf(policy.Value{Kind: policy.Read, Path: path}, "holds secrets; hidden unless ticked"))
+	}
+	return offers
+}
+
+func (s *Scope) sshOffers(url, why string) []offer {
+	v, err := policy.ParseGrant(policy.SSH, url, s.Base())
+	if err != nil || !strings.Contains(url, ":") || v.Host.Wildcard() {
+		return nil
+	}
+	return []offer{offerOf(v, why)}
+}
+
+func (s *Scope) mcpOffers() []offer   { return nil }
+func (s *Scope) tokenOffers() []offer { return nil }

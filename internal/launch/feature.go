@@ -51,12 +51,13 @@ func (l *live) enlist(request Request) []feature {
 	return []feature{
 		l.reviewFeature(request), l.checklistFeature(request), l.undoFeature(request), l.secretsFeature(request),
 		l.clientFeature(request), l.toolchainFeature(request), l.sshFeature(request), l.tokenFeature(request), l.brokerFeature(request),
+		l.resumeFeature(request), // last, since it may replace the process
 	}
 }
 
 // planFeatures adds what is the same for every launch, and so shows in a preview.
 func (s *Scope) planFeatures(p *plan.Plan, a *Access, draft Draft) error {
-	for _, add := range []func(*plan.Plan, *Access, Draft) error{s.planClient, s.planToolchains, s.planSSH, s.planBroker, s.planReview} {
+	for _, add := range []func(*plan.Plan, *Access, Draft) error{s.planClient, s.planToolchains, s.planSSH, s.planBroker, s.planSecrets, s.planReview} {
 		if err := add(p, a, draft); err != nil {
 			return err
 		}
@@ -66,7 +67,7 @@ func (s *Scope) planFeatures(p *plan.Plan, a *Access, draft Draft) error {
 
 // featureRules returns the features' built-in rules, given those that the user chose.
 func (s *Scope) featureRules(chosen []policy.Rule) (rules []policy.Rule) {
-	for _, of := range []func([]policy.Rule) []policy.Rule{s.setupRules, s.toolchainRules, s.sshRules, s.tokenRules, s.reviewRules, s.secretRules} {
+	for _, of := range []func([]policy.Rule) []policy.Rule{s.setupRules, s.toolchainRules, s.sshRules, s.tokenRules, s.reviewRules} {
 		rules = append(rules, of(chosen)...)
 	}
 	return rules

@@ -44,6 +44,7 @@ type live struct {
 	desk        ask.Desk
 	ladder      *creds.Ladder
 	started     bool
+	ended       bool // the command ended by itself
 	lastProblem error
 	summary     audit.Summary
 

@@ -85,6 +85,7 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	go l.sockets.Serve(l.handlers())
 	go l.watch()
 	status, err := l.sandbox.Wait()
+	l.ended = err == nil && !status.Signaled()
 	l.lastProblem = errors.Join(l.recordKernelRefusals(), l.brokenPolicy())
 	return status, err
 }
@@ -124,8 +125,8 @@ func (l *live) start(request Request, p *plan.Plan) error {
 	return l.sandbox.Start(p.Command)
 }
 
-func (l *live) stateFix() string {
-	return "make sure that " + l.Dirs.State + " is writable and has room"
+func (s *Scope) stateFix() string {
+	return "make sure that " + s.Dirs.State + " is writable and has room"
 }
 
 // prepare makes the plan, and what it needs on disk.
