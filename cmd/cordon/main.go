@@ -26,7 +26,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 func main() {
 	if claude.Called(os.Args[0]) {
-		confine(launch.Request{Args: os.Args, Client: true})
+		confine(launch.ShimRequest(os.Args))
 	}
 	os.Exit(execute())
 }

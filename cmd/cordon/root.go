@@ -11,6 +11,7 @@ import (
 
 	"cordon/internal/launch"
 	"cordon/internal/plan"
+	"cordon/internal/version"
 	"cordon/internal/voice"
 )
 
@@ -19,10 +20,12 @@ type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
-func execute() int {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cordon",
 		Short:         "Run Claude Code with its permission prompts off, in a sandbox",
+		Version:       version.String(),
+		Example:       "  cordon install\n  cordon allow net docs.python.org\n  cordon run -- npm test\n  cordon status",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -33,7 +36,16 @@ func execute() int {
 		checklistCommand(), reviewCommand(), undoCommand(), requestsCommand(), lockCommand(), unlockCommand(), brokerCommand(),
 		logCommand(), auditCommand(), hookCommand(),
 	)
-	cmd, err := root.ExecuteC()
+	return root
+}
+
+func execute() int {
+	// cobra's own answer would link its templates, and with them every method in the program.
+	if len(os.Args) == 2 && os.Args[1] == version.Flag {
+		fmt.Print(version.Line("cordon"))
+		return 0
+	}
+	cmd, err := rootCommand().ExecuteC()
 	var code exit
 	switch {
 	case err == nil:

@@ -11,7 +11,6 @@ import (
 	"cordon/internal/launch"
 	"cordon/internal/plan"
 	"cordon/render"
-	"cordon/wrapper"
 )
 
 func runCommand() *cobra.Command {
@@ -77,6 +76,6 @@ func engineFor(system string, asked plan.Engine) (plan.Engine, error) {
 	case system == "linux" && host.OnMacOS():
 		return plan.Namespace, nil
 	}
-	chosen, err := wrapper.Choose("")
+	chosen, err := launch.ChooseEngine("")
 	return chosen.Name, err
 }

@@ -104,9 +104,12 @@ func (s *Scope) serviceOffers() (offers []offer) {
 	return offers
 }
 
-func (s *Scope) credentialOffers(a *Access) []offer {
+func (s *Scope) credentialOffers(a *Access) (offers []offer) {
 	const mostFiles = 10
-	offers, hidden := s.tokenOffers(), a.hiddenSecrets()
+	for _, token := range s.TokenOffers(a) {
+		offers = append(offers, offer{grant: token.Rule, why: token.Label})
+	}
+	hidden := a.hiddenSecrets()
 	for _, path := range hidden[:min(len(hidden), mostFiles)] {
 		offers = append(offers, offerOf(policy.Value{Kind: policy.Read, Path: path}, "holds secrets; hidden unless ticked"))
 	}
@@ -121,5 +124,15 @@ func (s *Scope) sshOffers(url, why string) []offer {
 	return []offer{offerOf(v, why)}
 }
 
-func (s *Scope) mcpOffers() []offer   { return nil }
-func (s *Scope) tokenOffers() []offer { return nil }
+// mcpOffers ticks the hosts of the user's own servers. A variable may be a
+// secret, which the agent could then read.
+func (s *Scope) mcpOffers() (offers []offer) {
+	for _, need := range s.MCPNeeds() {
+		o := offerOf(need.Value, need.Label)
+		if o.ticked = need.Own && need.Value.Kind != policy.Env; !need.Own {
+			o.why += ", from the repository"
+		}
+		offers = append(offers, o)
+	}
+	return offers
+}

@@ -49,14 +49,16 @@ func (l *live) serveDoor() error {
 
 // admit finds out what a visitor wants, and returns what serves it, or nil.
 func (l *live) admit(conn *net.UnixConn, reading chan struct{}) func(*net.UnixConn) {
-	// An agent message starts with the high byte of a length, and ours with a version.
+	// An agent message starts with the high byte of a length, HTTP with a letter, and ours with a version.
 	// ssh may hold its connection open for long before it asks anything.
 	if first, ok := peek(conn); !ok {
 		return nil
-	} else if first == 0 {
+	} else if first == 0 || first >= 'A' {
 		for _, f := range l.features {
-			if f.agent != nil {
+			if first == 0 && f.agent != nil {
 				return f.agent
+			} else if first != 0 && f.web != nil {
+				return f.web
 			}
 		}
 		return nil

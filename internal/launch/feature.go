@@ -23,6 +23,8 @@ type feature struct {
 	services map[string]service
 	// agent gets a connection that speaks ssh's agent protocol.
 	agent func(*net.UnixConn)
+	// web gets a connection that speaks HTTP.
+	web func(*net.UnixConn)
 	// brief returns what the model is told when a conversation starts.
 	brief func() []string
 	// toolCall sees a call that the guard has judged, and may hold it up or change the verdict.

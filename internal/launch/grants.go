@@ -164,7 +164,7 @@ func (s *Scope) revokeFix(v policy.Value) string {
 // Enforcement says what holds a launch to a rule.
 func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
-	case rule.Kind == policy.Env:
+	case rule.Kind == policy.Env || rule.Kind == policy.Engine || rule.Kind == policy.Build:
 		return "at launch"
 	case rule.Kind == policy.Key:
 		return "ssh agent: each signature"

@@ -19,7 +19,6 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/project"
 	"cordon/internal/running"
-	"cordon/internal/toolchain"
 	"cordon/internal/voice"
 	"cordon/wrapper"
 )
@@ -59,7 +58,7 @@ func Run(request Request) (syscall.WaitStatus, error) {
 }
 
 func (l *live) run(request Request) (syscall.WaitStatus, error) {
-	engine, err := wrapper.Choose(request.Engine)
+	engine, err := ChooseEngine(request.Engine)
 	if err != nil {
 		return 0, err
 	}
@@ -216,7 +215,7 @@ func (l *live) furnish(forCommand bool) error {
 			}
 		}
 	}
-	return private.Refresh(slices.Concat(l.client.Seeds(l.Project.Root, l.Project.Main), toolchain.Seeds(l.Dirs)))
+	return private.Refresh(slices.Concat(l.client.Seeds(l.Project.Root, l.Project.Main), l.toolchainSeeds()))
 }
 
 func (l *live) announce(request Request) {

@@ -46,6 +46,8 @@ type Plan struct {
 	Tools   []File   // generated programs, first on PATH
 	Sockets []string // host Unix sockets that may be connected to
 
+	Nested  bool // sandboxes may be started inside
+	Caches  Caches
 	Guard   Guard
 	Network Network
 	MacOS   MacOS
@@ -137,7 +139,10 @@ type Path struct {
 	System bool // open to every user of the machine
 	Pinned bool // may not be renamed or removed
 	Loose  bool // on Linux, the folders around it may still be renamed
-	Why    string
+	// StandIn is a path inside. On Linux a link to it covers this file, so that a
+	// program can save the file and leave the host's alone.
+	StandIn string
+	Why     string
 }
 
 // Link is a symbolic link.

@@ -24,6 +24,7 @@ const (
 	kindAttempts
 	kindRelease
 	kindJudge
+	kindVersion
 )
 
 func (k kind) message() Message {
@@ -66,6 +67,8 @@ func (k kind) message() Message {
 		return new(Release)
 	case kindJudge:
 		return new(Judge)
+	case kindVersion:
+		return new(Version)
 	case kindCall:
 		return new(Call)
 	}
@@ -103,3 +106,9 @@ func (m *Call) code(c *coder) {
 	text(c, &m.Service)
 	list(c, &m.Args, text)
 }
+
+// Version asks cordon-netd which release it is, and answers with that.
+type Version struct{ Text string }
+
+func (*Version) kind() kind      { return kindVersion }
+func (m *Version) code(c *coder) { text(c, &m.Text) }
