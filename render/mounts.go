@@ -100,7 +100,7 @@ func (r *root) share(entry plan.Path) {
 	if entry.Access == inherited && (!entry.Pinned || inherited != plan.Write) {
 		return
 	}
-	if inherited == plan.Write {
+	if inherited == plan.Write && !entry.Loose {
 		// Only a mount point cannot be renamed, and a renamed parent takes its protected child along.
 		var between []string
 		for dir := path.Dir(entry.Path); dir != parent; dir = path.Dir(dir) {
@@ -110,9 +110,12 @@ func (r *root) share(entry plan.Path) {
 			r.bind(plan.Path{Path: dir, Access: plan.Write, Dir: true, Why: "holds a protected path"}, inherited)
 		}
 	}
-	if entry.Access == plan.None {
+	switch {
+	case entry.Access == plan.None:
 		r.add(plan.Mount{Kind: plan.Hide}, entry, inherited)
-	} else {
+	case entry.StandIn != "":
+		r.add(plan.Mount{Kind: plan.Cover, Source: entry.StandIn}, entry, inherited)
+	default:
 		r.bind(entry, inherited)
 	}
 }
@@ -136,7 +139,7 @@ func mountText(mounts []plan.Mount) string {
 	var out strings.Builder
 	out.WriteString("# The root starts empty and ends read-only. Steps run in this order.\n")
 	for _, m := range mounts {
-		verb := [...]string{"read", "device", "tmpfs", "hide", "proc", "devpts", "link", "generate", "mirror", "script"}[m.Kind]
+		verb := [...]string{"read", "device", "tmpfs", "hide", "proc", "devpts", "link", "generate", "mirror", "script", "overlay", "cover"}[m.Kind]
 		if m.Kind == plan.Bind && m.Writable {
 			verb = "write"
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,7 @@ type root struct {
 	fd     int
 	conn   *wire.Conn
 	sealed []int // mounts that become read-only once all mount points exist
+	covers int
 }
 
 func buildRoot(conn *wire.Conn, mounts []plan.Mount) error {
@@ -122,6 +124,8 @@ func (r *root) detached(m plan.Mount) (int, error) {
 		return newFilesystem("tmpfs", unix.MOUNT_ATTR_NODEV, "mode=111")
 	case m.Kind == plan.Hide:
 		return r.blankFile()
+	case m.Kind == plan.Cover:
+		return r.cover(m.Source)
 	}
 	return -1, errors.New("unknown kind of mount")
 }
@@ -157,6 +161,17 @@ func (r *root) blankFile() (int, error) {
 		return -1, err
 	}
 	return mount, setReadOnly(mount)
+}
+
+// cover returns a link as a mount. Programs that save by renaming, as git does,
+// follow it first, and so never meet the mount point.
+func (r *root) cover(target string) (int, error) {
+	r.covers++
+	name := ".cover-" + strconv.Itoa(r.covers)
+	if err := unix.Symlinkat(target, r.fd, name); err != nil {
+		return -1, err
+	}
+	return unix.OpenTree(r.fd, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
 }
 
 // mountPoint opens target. With create it is made first if it is missing, or

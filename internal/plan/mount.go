@@ -14,6 +14,8 @@ const (
 	Text                     // a file whose content is Source
 	Mirror                   // a link to each entry of Source, a folder of the new root, that Target lacks
 	Script                   // a Text that can be run
+	Overlay                  // the cache named Source, put together from CacheParts
+	Cover                    // a link whose text is Source, over a file that stays as it is
 )
 
 // Mount is one step in building the root. Steps run in order.
