@@ -33,7 +33,7 @@ const Briefing = "briefing"
 var (
 	// With args there is no shell, which a variable could redirect. Clients from
 	// before args and onFailure run the same command, and ignore both.
-	guardHook = registration{preToolUse, `{"type":"command","command":%s,"args":[],"timeout":60,"onFailure":"block"}`}
+	guardHook = registration{preToolUse, `{"type":"command","command":%s,"args":[],"timeout":150,"onFailure":"block"}`}
 	// What it prints reaches the model.
 	briefingHook = registration{sessionStart, `{"type":"command","command":%s,"args":["call","` + Briefing + `"]}`}
 	// These must not fail closed: with its prompts on, a client has to work even if cordon is gone.
