@@ -16,6 +16,9 @@ func TestMain(m *testing.M) {
 	if os.Geteuid() != 0 {
 		engines = engines[:1]
 	}
+	if os.Getenv(lab.MachineVariable) != "" {
+		os.Exit(lab.EnterMachine(engines...))
+	}
 	os.Exit(lab.Enter(func() int {
 		if onCgroup() {
 			if err := lab.StartNetd(); err != nil {

@@ -65,6 +65,8 @@ type Launch struct {
 	decoys  []plan.Dest
 	signals func() <-chan os.Signal
 
+	afterExit []func()
+
 	updating sync.Mutex
 	replies  chan []int      // from a running guest, to Open requests
 	alive    context.Context // ends with the first reason why the launch cannot go on
@@ -230,6 +232,9 @@ func (l *Launch) Close() {
 		_ = unix.Kill(l.pid, unix.SIGKILL)
 		reap(l.pid)
 		l.job.end()
+		for _, finish := range l.afterExit {
+			finish()
+		}
 		l.updating.Lock()
 		defer l.updating.Unlock()
 		l.sandbox.end()

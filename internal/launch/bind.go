@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"time"
 
 	"cordon/internal/host"
 	"cordon/internal/policy"
@@ -20,7 +19,7 @@ type binder struct {
 }
 
 func (b *binder) bind(rules []policy.Rule) ([]policy.Rule, error) {
-	bound, now := rules[:0], time.Now()
+	bound, now := rules[:0], host.Now()
 	for _, rule := range rules {
 		if rule.Kind.File() && !rule.Expired(now) {
 			place, err := b.resolver.Resolve(rule.Path)

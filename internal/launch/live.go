@@ -72,11 +72,11 @@ func (l *live) watch() {
 		wait := watchInterval
 		p, _ := l.inForce()
 		if expiry := p.NextExpiry(); !expiry.IsZero() {
-			wait = min(wait, time.Until(expiry))
+			wait = min(wait, expiry.Sub(host.Now()))
 		}
 		time.Sleep(wait)
 		p, stamps := l.inForce()
-		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !time.Now().Before(expiry) {
+		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !host.Now().Before(expiry) {
 			_ = l.reload() // reported when the launch ends
 		}
 		_ = l.recordKernelRefusals() // tried again, and reported, when the launch ends
@@ -106,7 +106,7 @@ func (l *live) reload() error {
 	changes := func(r policy.Rule) bool { return r.Kind.Live() && r.Source.File != "" }
 	lasting := slices.DeleteFunc(slices.Clone(l.access.Rules), changes)
 	fresh := slices.DeleteFunc(loaded.Rules, func(r policy.Rule) bool { return !changes(r) })
-	next := policy.New(slices.Concat(fresh, l.passing, lasting), time.Now())
+	next := policy.New(slices.Concat(fresh, l.passing, lasting), host.Now())
 	var n plan.Network
 	if err == nil {
 		n, err = network(next, l.engine, l.names)
@@ -116,7 +116,7 @@ func (l *live) reload() error {
 		if l.current != nil {
 			known = append(known, l.current.Rules...)
 		}
-		next = policy.New(append(liveDenies(known), lasting...), time.Now())
+		next = policy.New(append(liveDenies(known), lasting...), host.Now())
 		n, _ = network(next, l.engine, l.names) // the defaults alone are within every limit
 	}
 	l.current, l.stamps = next, loaded.Stamps

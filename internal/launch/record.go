@@ -20,7 +20,7 @@ import (
 
 // describe says as much of the launch as is known by now.
 func (l *live) describe(request Request) audit.Launch {
-	record := audit.Launch{Command: request.Args[0], Engine: string(l.engine), PID: os.Getpid(), Identity: l.evidence}
+	record := audit.Launch{Command: request.Args[0], Engine: string(l.engine), PID: os.Getpid(), Start: host.Now(), Identity: l.evidence}
 	if l.Scope != nil {
 		record.Project = l.Project.Root
 	}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"cordon/internal/claude"
 	"cordon/internal/host"
@@ -128,7 +127,7 @@ func (s *Scope) Load(named ...policy.Rule) (*Access, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.Policy = policy.New(rules, time.Now())
+	a.Policy = policy.New(rules, host.Now())
 	return a, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"cordon/internal/host"
 	"cordon/internal/plan"
@@ -25,7 +24,7 @@ func (s *Scope) secrets(rules []policy.Rule) secrets.Project {
 		// A grant of the file, or of a folder within the project.
 		Granted: func(path string) bool {
 			return slices.ContainsFunc(rules, func(r policy.Rule) bool {
-				return r.Kind.File() && !r.Deny && r.Source.File != "" && !r.Expired(time.Now()) && len(r.Path) > len(s.Project.Root) && policy.Within(path, r.Path)
+				return r.Kind.File() && !r.Deny && r.Source.File != "" && !r.Expired(host.Now()) && len(r.Path) > len(s.Project.Root) && policy.Within(path, r.Path)
 			})
 		},
 	}

@@ -56,7 +56,7 @@ func (l Layers) edit(file File, change func(*document) (*document, error)) error
 	if err != nil || after == before {
 		return err
 	}
-	now := time.Now()
+	now := host.Now()
 	if after, err = after.without(func(e entry) bool { return !e.Deny && e.Expired(now) }); err != nil {
 		return err
 	}

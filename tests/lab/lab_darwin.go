@@ -29,3 +29,6 @@ func StartNetd() error { return errors.ErrUnsupported }
 func (User) Command(dir string, env []string, args ...string) *exec.Cmd {
 	return command(dir, env, args)
 }
+
+// EnterMachine has no other kernel to offer on a Mac.
+func EnterMachine(...string) int { return 1 }
