@@ -48,17 +48,26 @@ func splitArgs(args []string) (options []option, words []string) {
 	return options, words
 }
 
-// Interactive reports whether a command line, with the program's name first,
-// opens a conversation on the terminal.
-func Interactive(args []string) bool {
+// Converses reports whether a command line, with the program's name first, opens a conversation.
+func Converses(args []string) bool {
 	options, words := splitArgs(args[1:])
 	subcommands := []string{
 		"accept-program", "agents", "attach", "auth", "auto-mode", "config", "daemon", "doctor", "gateway", "import", "install", "kill", "logs", "mcp",
 		"plugin", "plugins", "purge", "remote-control", "respawn", "rm", "setup-token", "stop", "ultrareview", "update", "upgrade",
 	}
-	return filepath.Base(args[0]) == Name && (len(words) == 0 || !slices.Contains(subcommands, words[0])) && !slices.ContainsFunc(options, func(o option) bool {
-		short := !strings.HasPrefix(o.name, "--")
-		return short && strings.ContainsAny(o.name, "phv") || slices.Contains([]string{"--print", "--help", "--version", "--bg", "--background", "--desktop"}, o.name)
+	return filepath.Base(args[0]) == Name && (len(words) == 0 || !slices.Contains(subcommands, words[0])) && !uses(options, "hv", "--help", "--version")
+}
+
+// Interactive reports whether that conversation is on the terminal.
+func Interactive(args []string) bool {
+	options, _ := splitArgs(args[1:])
+	return Converses(args) && !uses(options, "p", "--print", "--bg", "--background", "--desktop")
+}
+
+// uses looks for short flags, which can be run together, and long ones.
+func uses(options []option, letters string, names ...string) bool {
+	return slices.ContainsFunc(options, func(o option) bool {
+		return !strings.HasPrefix(o.name, "--") && strings.ContainsAny(o.name, letters) || slices.Contains(names, o.name)
 	})
 }
 

@@ -44,6 +44,7 @@ type Plan struct {
 	Links   []Link   // recreated inside, so that both spellings of a path work
 	Etc     []File   // generated files that replace or add to the host's /etc
 	Tools   []File   // generated programs, first on PATH
+	Fresh   []string // on Linux, folders of the private home that each launch has to itself, empty
 	Sockets []string // host Unix sockets that may be connected to
 
 	Nested  bool // sandboxes may be started inside
