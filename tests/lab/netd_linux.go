@@ -80,6 +80,9 @@ func StartNetd() error {
 	return errors.New(said.String())
 }
 
+// NetdPID is the process of the lab's cordon-netd.
+func NetdPID() int { return netd.Process.Pid }
+
 // SignalNetd signals the lab's cordon-netd, and waits for it if that ends it.
 func SignalNetd(sig syscall.Signal) {
 	if _ = netd.Process.Signal(sig); sig == unix.SIGKILL || sig == unix.SIGTERM {

@@ -30,6 +30,12 @@ func try(op string, args []string) error {
 		return echo(op, args[0])
 	case "hold":
 		return hold(args[0], args[1])
+	case "crowd":
+		return crowd(args[0], args[1])
+	case "flood":
+		return flood(args[0], args[1])
+	case "persist":
+		return persist(args)
 	case "serve":
 		return serve(args[0], args[1], args[2:])
 	case "sendto":
