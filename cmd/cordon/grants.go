@@ -20,7 +20,7 @@ const kindsHelp = `Kinds:
   read, write PATH         a file, or a folder with all that is in it
   env NAME                 a variable; NAME* for all that start so
   socket PATH              a Unix socket of the host
-  key PATH|FINGERPRINT     an ssh key, which signs without being readable
+  key PATH|FINGERPRINT     an ssh key, which signs without being readable; gpg:ID for commits
   token NAME --host HOST   a variable whose real value only that host receives
   folder NAME[=PATH]       a folder that the agent reaches by name, through the broker
   preset NAME              several grants at once:`

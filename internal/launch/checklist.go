@@ -117,11 +117,15 @@ func (s *Scope) credentialOffers(a *Access) (offers []offer) {
 }
 
 func (s *Scope) sshOffers(url, why string) []offer {
-	v, err := policy.ParseGrant(policy.SSH, url, s.Base())
-	if err != nil || !strings.Contains(url, ":") || v.Host.Wildcard() {
-		return nil
+	found, err := s.OfferSSH(url)
+	if err != nil {
+		return nil // a local path, or no address at all
 	}
-	return []offer{offerOf(v, why)}
+	offers := []offer{{grant: found.Server, why: strings.TrimSuffix(why+"; "+found.Route, "; ")}}
+	if len(found.Keys) > 0 {
+		offers = append(offers, offer{grant: found.Keys[0], why: "signs there, and stays unreadable"})
+	}
+	return offers
 }
 
 // mcpOffers ticks the hosts of the user's own servers. A variable may be a

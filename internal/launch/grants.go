@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"cordon/internal/gateway"
 	"cordon/internal/plan"
@@ -23,7 +24,9 @@ func (s *Scope) grantFile(global bool) (policyfile.File, error) {
 
 // Resolved returns a value with the links in its path followed.
 func (s *Scope) Resolved(v policy.Value) (policy.Value, error) {
-	if !v.Kind.File() {
+	if v.Kind == policy.SSH || v.Kind == policy.Key {
+		return s.ResolvedSSH(v), nil
+	} else if !v.Kind.File() {
 		return v, nil
 	}
 	place, err := s.Resolve(v.Path)
@@ -137,8 +140,13 @@ func (s *Scope) Revoke(grant policy.Rule, global bool) (string, error) {
 		return "", err
 	}
 	found, err := s.Layers().Revoke(file, grant)
-	if resolved, resolveErr := s.Resolved(v); err == nil && !found && resolved != v && resolveErr == nil {
-		found, err = s.Layers().Revoke(file, policy.Rule{Value: resolved})
+	resolved, resolveErr := s.Resolved(v)
+	if terms := grant.Terms(); terms.Server.Kind == policy.SSH {
+		terms.Server = s.ResolvedSSH(terms.Server)
+		grant = grant.With(terms)
+	}
+	if grant.Value = resolved; err == nil && !found && resolveErr == nil {
+		found, err = s.Layers().Revoke(file, grant)
 	}
 	if err != nil || found {
 		return file.Path, err
@@ -166,6 +174,8 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 	switch {
 	case rule.Kind == policy.Env || rule.Kind == policy.Engine || rule.Kind == policy.Build:
 		return "at launch"
+	case rule.Kind == policy.Key && strings.HasPrefix(rule.Name, policy.GPGPrefix):
+		return "signing helper: each signature"
 	case rule.Kind == policy.Key:
 		return "ssh agent: each signature"
 	case rule.Kind == policy.Token:
@@ -192,7 +202,7 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 		how = "kernel and gateway: address and port"
 	}
 	if rule.User != "" {
-		how += ", not the user"
+		how += "; ssh agent: the user"
 	}
 	return how
 }
