@@ -18,12 +18,14 @@ const (
 	KindConnection Kind = "connection"
 	KindGuard      Kind = "guard"
 	KindCredential Kind = "credential" // the use of a key or a token
+	KindBroker     Kind = "broker"     // a call of one of its tools
 	KindQuestion   Kind = "question"
 	KindLock       Kind = "lock"
 	KindUnlock     Kind = "unlock"
 	KindFlood      Kind = "flood" // attempts that were too many to list
 	KindGrant      Kind = "grant"
 	KindRevoke     Kind = "revoke"
+	KindReview     Kind = "review" // a change was held back, accepted or dropped
 	KindTrust      Kind = "trust"
 	KindApprove    Kind = "approve"
 	KindUnapprove  Kind = "unapprove"
@@ -82,6 +84,10 @@ type Entry struct {
 	Fix     string  `json:"fix,omitempty"`
 	Count   int     `json:"count,omitempty"` // how many attempts it stands for, from Time on
 
+	Role   string `json:"role,omitempty"`
+	Params string `json:"parameters,omitempty"`
+	Size   int    `json:"result_bytes,omitempty"`
+
 	Engine     string   `json:"engine,omitempty"`
 	PID        int      `json:"pid,omitempty"`
 	PolicyHash string   `json:"policy_hash,omitempty"`
@@ -135,6 +141,7 @@ func (e Event) entry() Entry {
 	entry := Entry{Kind: KindConnection, Outcome: e.Outcome, Subject: e.Endpoint.String(), Program: e.Program, Detail: e.Detail}
 	if e.Kind != "" {
 		entry.Kind, entry.Subject = e.Kind, e.Subject
+		entry.Role, entry.Params, entry.Size = e.Call.Role, e.Call.Params, e.Call.Size
 	} else if e.Tool != "" {
 		entry.Kind, entry.Subject, entry.Rule, entry.Detail = KindGuard, e.Tool, e.Detail, ""
 	}

@@ -37,6 +37,15 @@ type Event struct {
 	Program  string       // who tried, where the kernel says; chosen by the agent
 	Detail   string       // why, where the verdict does not say
 	Grant    policy.Value // what would allow it; zero when nothing would
+	Call     Call         // for KindBroker, whose Subject is the tool
+}
+
+// Call is what the broker adds to an event.
+type Call struct {
+	Role, Params string
+	Size         int // of the result, in bytes
+	// Metered says that the broker's own rates let it through, so it is no part of a flood.
+	Metered bool
 }
 
 // Refusal is the event for a verdict that refused an endpoint.

@@ -60,15 +60,16 @@ func (t *tallies) add(e Event, now time.Time) {
 	}
 	e.Program, e.Detail = clip(e.Program, maxFreeText), clip(withoutURLSecrets(e.Detail), maxFreeText)
 	e.Tool, e.Subject = clip(e.Tool, maxFreeText), clip(e.Subject, maxFreeText)
+	e.Call.Role, e.Call.Params = clip(e.Call.Role, maxFreeText), clip(withoutURLSecrets(e.Call.Params), 4*maxFreeText)
 	hash := maphash.Comparable(t.seed, e)
 	counted, seen := t.byEvent[hash]
 	switch {
 	case counted != nil:
-	case seen && len(t.waiting) < maxWaiting-3*burst || !seen && len(t.waiting) < maxWaiting && t.fresh[e.Outcome].spend(now):
+	case (seen || e.Call.Metered) && len(t.waiting) < maxWaiting-3*burst || !seen && len(t.waiting) < maxWaiting && t.fresh[e.Outcome].spend(now):
 		if len(t.byEvent) >= maxSeen {
 			clear(t.byEvent)
 		}
-		counted = t.start(tally{event: e, hash: hash, first: now, repeat: seen})
+		counted = t.start(tally{event: e, hash: hash, first: now, repeat: seen && !e.Call.Metered})
 		t.byEvent[hash] = counted
 	default:
 		if counted = t.floods[e.Outcome]; counted == nil || counted.count == 0 {
