@@ -11,53 +11,68 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cordon/internal/broker"
 	"cordon/internal/launch"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/voice"
-	"cordon/wrapper"
 )
 
 type ruleReport struct {
 	Effect   string       `json:"effect"`
 	Kind     policy.Kind  `json:"kind"`
 	Value    string       `json:"value"`
+	Terms    string       `json:"terms,omitempty"`
 	Until    time.Time    `json:"until,omitzero"`
 	Layer    policy.Layer `json:"layer"`
 	Source   string       `json:"source"`
 	Enforced string       `json:"enforced,omitempty"`
+	LastUsed time.Time    `json:"last_used,omitzero"`
+	Remove   string       `json:"remove,omitempty"`
+	Problem  string       `json:"problem,omitempty"`
 }
 
 func reportRule(r policy.Rule) ruleReport {
-	return ruleReport{Effect: r.Effect(), Kind: r.Kind, Value: r.Value.String(), Until: r.Until, Layer: r.Source.Layer, Source: r.Source.String()}
+	return ruleReport{Effect: r.Effect(), Kind: r.Kind, Value: r.Value.String(), Terms: strings.TrimSpace(r.Flags()), Until: r.Until, Layer: r.Source.Layer, Source: r.Source.String()}
 }
 
 type statusReport struct {
-	Project   string       `json:"project"`
-	Client    string       `json:"client"`
-	Engine    plan.Engine  `json:"engine"`
-	EngineWhy string       `json:"engine_reason"`
-	Rules     []ruleReport `json:"rules"`
-	Untrusted []ruleReport `json:"untrusted,omitempty"`
+	Project      string             `json:"project"`
+	Client       string             `json:"client"`
+	Engine       plan.Engine        `json:"engine"`
+	EngineWhy    string             `json:"engine_reason"`
+	Rules        []ruleReport       `json:"rules"`
+	Untrusted    []ruleReport       `json:"untrusted,omitempty"`
+	Passing      []launch.Passing   `json:"running_launches,omitempty"`
+	Capabilities []capabilityReport `json:"capabilities"`
 }
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show every grant, its source and how it is enforced", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show every grant: its source, how it is enforced, its last use and how to remove it", Args: cobra.NoArgs,
+		Example: "  cordon status\n  cordon status --json",
+	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = inScope(func(scope *launch.Scope, _ []string) error {
 		access, err := scope.Load()
 		if err != nil {
 			return err
 		}
-		engine, err := wrapper.Choose("")
+		engine, err := launch.ChooseEngine("")
 		if err != nil {
 			return err
 		}
 		report := statusReport{Project: scope.Project.Root, Client: access.Client.Path, Engine: engine.Name, EngineWhy: engine.Why}
+		used := readUsage(scope)
 		for _, rule := range access.Rules {
 			row := reportRule(rule)
-			row.Enforced = access.Enforcement(rule, engine.Name)
+			row.Enforced, row.Remove = access.Enforcement(rule, engine.Name), removal(rule)
+			row.LastUsed, row.Problem = used.rules[useKey(voice.Printable(rule.String()))], problemOf(scope, rule)
 			report.Rules = append(report.Rules, row)
+		}
+		report.Passing = scope.PassingGrants()
+		for _, tool := range policy.Tools() {
+			report.Capabilities = append(report.Capabilities, reportCapability(access.Policy, tool, report.Passing, used))
 		}
 		for _, rule := range access.Untrusted {
 			report.Untrusted = append(report.Untrusted, reportRule(rule))
@@ -65,12 +80,30 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(report)
 		}
-		return printStatus(scope, access, report)
+		return printStatus(scope, access, report, used)
 	})
 	return cmd
 }
 
-func printStatus(scope *launch.Scope, access *launch.Access, report statusReport) error {
+// problemOf says why a named folder does not work now.
+func problemOf(scope *launch.Scope, rule policy.Rule) string {
+	if rule.Kind != policy.Folder || rule.Deny {
+		return ""
+	}
+	if err := scope.Shareable(rule); err != nil {
+		return err.Error()
+	}
+	if err := broker.Check(scope.Dirs, &rule); err != nil {
+		again := rule.Command("allow") + rule.Flags()
+		if rule.Source.Layer == policy.User {
+			again += " --global"
+		}
+		return fmt.Sprintf("it %s; if you mean what is there now: %s", err, again)
+	}
+	return ""
+}
+
+func printStatus(scope *launch.Scope, access *launch.Access, report statusReport, used usage) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
@@ -88,7 +121,16 @@ func printStatus(scope *launch.Scope, access *launch.Access, report statusReport
 	for i, rule := range access.Rules {
 		r := report.Rules[i]
 		if r.Layer != policy.Default && r.Layer != policy.Fixed {
-			row(r.Effect, string(r.Kind), r.Value+untilText(rule), r.Source, r.Enforced)
+			row(r.Effect, string(r.Kind), r.Value+rule.Flags()+untilText(rule), r.Source, r.Enforced)
+			if r.Problem != "" {
+				row("", "", "", "refused now: "+r.Problem)
+			}
+			// The kernel does not report the use of a path.
+			if logged := rule.Kind.Live() && rule.Kind != policy.Role; r.Remove != "" && !rule.Deny && logged {
+				row("", "", used.text(r.LastUsed), "to remove: "+r.Remove, "")
+			} else if r.Remove != "" && !rule.Deny {
+				row("", "", "", "to remove: "+r.Remove, "")
+			}
 			continue
 		}
 		group := fmt.Sprintf("%s %s, %s", r.Effect, r.Kind, r.Source)
@@ -100,7 +142,15 @@ func printStatus(scope *launch.Scope, access *launch.Access, report statusReport
 		}
 	}
 	for _, r := range report.Untrusted {
-		row("waits", string(r.Kind), r.Value, r.Source, "after: cordon trust")
+		row("waits", string(r.Kind), strings.TrimSpace(r.Value+" "+r.Terms), r.Source, "after: cordon trust")
+	}
+	for _, r := range report.Passing {
+		row("allow", string(r.Kind), r.Value+r.Terms+untilText(policy.Rule{Until: r.Until}), "a running launch: "+r.Why)
+		row("", "", "", "to remove: "+passingRemoval(r))
+	}
+	row()
+	for _, c := range report.Capabilities {
+		row(c.cells(used)...)
 	}
 	row()
 	for _, group := range groups {
@@ -141,7 +191,7 @@ type whyReport struct {
 }
 
 func whyCommand() *cobra.Command {
-	cmd := valueCommand("why", "Give one verdict and its rule: exit 0 if allowed, 1 if refused", "  cordon why net github.com\n  cordon why read ~/.ssh/id_ed25519")
+	cmd := valueCommand("why", "Give one verdict and its rule: exit 0 if allowed, 1 if refused", "  cordon why net github.com\n  cordon why read ~/.ssh/id_ed25519\n  cordon why folder docs --json")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = inScope(func(scope *launch.Scope, args []string) error {
 		value, err := policy.ParseGrant(policy.Kind(args[0]), args[1], scope.Base())
@@ -152,14 +202,22 @@ func whyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var problem string
+		if verdict.Allowed {
+			problem = problemOf(scope, *verdict.Rule)
+			verdict.Allowed = problem == ""
+		}
 		report := whyReport{Allowed: verdict.Allowed, Kind: value.Kind, Value: value.String()}
 		word, because := "refused", "no rule allows it"
 		if verdict.Rule != nil {
 			report.Rule, because = new(reportRule(*verdict.Rule)), verdict.Rule.String()+untilText(*verdict.Rule)
 		}
-		if verdict.Allowed {
+		switch {
+		case verdict.Allowed:
 			word = "allowed"
-		} else {
+		case problem != "":
+			report.Fix = problem
+		default:
 			report.Fix = scope.Remedy(value, verdict)
 		}
 		if *asJSON {

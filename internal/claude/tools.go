@@ -111,6 +111,9 @@ func (in *input) describe(call *ToolCall) {
 			call.Edits = append(call.Edits, in.edit())
 		}
 	default:
+		if strings.HasPrefix(call.Tool, brokerPrefix) {
+			return // its paths lie in a named folder, and the broker judges them
+		}
 		// Other tools, MCP servers' among them, are free to give these names any type.
 		lenient := &input{object: in.object}
 		for _, key := range []string{"file_path", "notebook_path", "path", "scriptPath", "url"} {

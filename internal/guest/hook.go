@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -17,7 +18,9 @@ const (
 	blocked = 2
 	// The client lets a call run when it times a hook out, so we give up first.
 	hookDeadline = 15 * time.Second
-	maxPayload   = 16<<20 + 1 // just enough for the guard to refuse it as too large
+	// A fetch from a new host may wait two minutes for the user.
+	fetchDeadline = 2*time.Minute + hookDeadline
+	maxPayload    = 16<<20 + 1 // just enough for the guard to refuse it as too large
 )
 
 // Hook is the stub that the client runs before each tool call. It knows only
@@ -47,7 +50,11 @@ func askGuard(self string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(conn.SetDeadline(time.Now().Add(hookDeadline)), conn.Send(&wire.Judge{Payload: string(payload)})); err != nil {
+	deadline := hookDeadline
+	if bytes.Contains(payload, []byte(`"WebFetch"`)) { // quotes within a string are escaped
+		deadline = fetchDeadline
+	}
+	if err := errors.Join(conn.SetDeadline(time.Now().Add(deadline)), conn.Send(&wire.Judge{Payload: string(payload)})); err != nil {
 		return err
 	}
 	_, _, err = wire.Expect[*wire.Done](conn, 0)

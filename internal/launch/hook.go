@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cordon/internal/audit"
+	"cordon/internal/claude"
 	"cordon/internal/guard"
 	"cordon/internal/plan"
 	"cordon/internal/wire"
@@ -28,7 +29,7 @@ func (l *live) judgeCall(payload []byte) func(*net.UnixConn) {
 	p, _ := l.inForce()
 	verdict := l.judge().Decide(payload, p)
 	if len(payload) > largePayload {
-		payload = nil                              // many may wait, and no feature reads a call this large
+		payload = claude.WithoutInput(payload)     // many may wait, and no feature reads an input this large
 		defer func() { go debug.FreeOSMemory() }() // its syntax tree took many times that
 	}
 	return func(conn *net.UnixConn) {

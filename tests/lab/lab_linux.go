@@ -76,7 +76,7 @@ func buildForMacOS(dir, source string) error {
 	const settings = "LDFLAGS=-X cordon/internal/host.system=darwin -X cordon/internal/host.systemRoot=/mnt/macos"
 	return errors.Join(
 		run("make", "-C", source, "build", "BIN="+dir+"/macos/bin", "PROGRAMS=./cmd/cordon", settings),
-		run("sh", "-ec", `cd "$1"; mkdir -p macos/usr/bin macos/usr/sbin; cp bin/cordon-guest macos/bin
+		run("sh", "-ec", `cd "$1"; mkdir -p macos/usr/bin macos/usr/sbin; cp bin/cordon-guest bin/cordon-mcp macos/bin
 			cp bin/standin macos/usr/bin/sandbox-exec; cp bin/standin macos/usr/sbin/netstat; chmod -R a+rX .`, "sh", dir))
 }
 
