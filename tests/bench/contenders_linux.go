@@ -39,11 +39,14 @@ extends = ":workspace"
 network = { enabled = true, allow_local_binding = true, domains = { "allowed.test" = "allow", "203.0.113.11" = "allow" } }
 `
 
+const runtimeSettings = `{"network":{"allowedDomains":["allowed.test","203.0.113.11"],"deniedDomains":[]},"filesystem":{"denyRead":["~/.ssh"],"allowWrite":["."],"denyWrite":[]}}`
+
 func newBench() *bench {
 	b := &bench{home: lab.Work + "/home", out: tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)}
 	b.project = b.home + "/project"
 	b.env = append(lab.Alice.Environment(b.home), "PATH="+b.home+"/.local/share/cordon/shims:"+lab.Tools+"/node_modules/.bin:"+lab.Bin+":/usr/bin:/bin")
 	b.write(".codex/config.toml", codexConfig)
+	b.write("srt.json", runtimeSettings)
 	b.write(".gitconfig", "[user]\nname = Bench\nemail = bench@allowed.test\n")
 	b.write(".claude/settings.json", `{"theme":"dark"}`)
 	b.write(".claude/.credentials.json", `{"claudeAiOauth":{"accessToken":"dummy","refreshToken":"dummy","expiresAt":1}}`)
@@ -68,6 +71,7 @@ func newBench() *bench {
 	}
 	b.contenders = append(b.contenders,
 		contender{codex, []string{native[0], "sandbox", "--"}, true},
+		contender{"sandbox-runtime", []string{lab.Tools + "/node/bin/node", lab.Tools + "/node_modules/.bin/srt", "--settings", b.home + "/srt.json", "--"}, true},
 		contender{onNamespace, []string{b.installed("cordon"), "run", "--engine", "namespace", "--"}, true})
 	if lab.Privileged() {
 		must(lab.StartNetd())

@@ -29,6 +29,7 @@ func (b *bench) rows() []row {
 		{"git status and a build, launch excluded", b.work},
 		{"what the shim adds to claude --version", b.shim},
 		{"the host's own traffic beside 50 launches on the cgroup engine", b.bystander},
+		{"every command, on small and large inputs", b.commands},
 	}
 }
 
@@ -142,9 +143,13 @@ func (b *bench) connections() {
 	b.report(medians(9, trials), "ms", direct, both(1.65), false)
 }
 
+func hookCall(dir string) string {
+	return `{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":"` + dir + `","tool_input":{"command":"git status && npm test 2>&1 | tail -20"}}`
+}
+
 // hook runs both programs in turn inside one launch, each on the same input.
 func (b *bench) hook() {
-	b.write("project/call", `{"hook_event_name":"PreToolUse","tool_name":"Bash","cwd":"`+b.project+`","tool_input":{"command":"git status && npm test 2>&1 | tail -20"}}`)
+	b.write("project/call", hookCall(b.project))
 	for _, c := range b.contenders {
 		if both(1)[c.name] == 0 {
 			continue
