@@ -70,6 +70,9 @@ func (r Rule) String() string {
 
 // Flags returns the rule's terms as `cordon allow` takes them, each after a space.
 func (r Rule) Flags() (flags string) {
+	if table := r.Terms().Role.RoleTable; table != nil {
+		return table.Text()
+	}
 	for _, option := range r.Kind.Options() {
 		if text := option.Of(r); text != "" && option.Help != "" {
 			if flags += " --" + option.Name; !option.Switch {
