@@ -20,7 +20,8 @@ const (
 	netdFix         = "start it with `sudo cordon-netd`, or use --engine namespace"
 )
 
-var errNoNetd = errors.New("cordon-netd is not running")
+// ErrNoNetd means that nothing listens on the service's socket.
+var ErrNoNetd = errors.New("cordon-netd is not running")
 
 // dialNetd returns a connection on which the service has agreed to serve us.
 func dialNetd() (*wire.Conn, error) {
@@ -30,7 +31,7 @@ func dialNetd() (*wire.Conn, error) {
 	}
 	if err = unix.Connect(fd, &unix.SockaddrUnix{Name: wire.NetdSocket}); err != nil {
 		unix.Close(fd)
-		return nil, errNoNetd
+		return nil, ErrNoNetd
 	}
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err != nil || peer.Uid != 0 {
 		unix.Close(fd)
@@ -46,6 +47,24 @@ func dialNetd() (*wire.Conn, error) {
 		return nil, netdFailure(err)
 	}
 	return conn, nil
+}
+
+// NetdVersion asks the running service for its release. An error that carries
+// advice is the service's own refusal.
+func NetdVersion() (string, error) {
+	conn, err := dialNetd()
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	var answer *wire.Version
+	if err = conn.Send(&wire.Version{}); err == nil {
+		answer, _, err = wire.Expect[*wire.Version](conn, 0)
+	}
+	if err != nil {
+		return "", netdFailure(err)
+	}
+	return answer.Text, nil
 }
 
 func netdFailure(err error) error {
@@ -113,7 +132,7 @@ func (n *hostNetwork) load(network plan.Network, gateway plan.Gateway) error {
 	switch {
 	case err == nil:
 		n.loaded = update
-	case started && !narrows && errors.Is(err, errNoNetd):
+	case started && !narrows && errors.Is(err, ErrNoNetd):
 		return fmt.Errorf("%w: %w", ErrPostponed, err)
 	}
 	return voice.Advise(err, netdFix)

@@ -8,6 +8,7 @@ import (
 
 	"cordon/internal/guest"
 	"cordon/internal/plan"
+	"cordon/internal/version"
 )
 
 // The kernel confines threads, not processes, so the thread that is confined
@@ -24,6 +25,8 @@ func main() {
 		os.Exit(guest.Init(args[0] == "confined"))
 	case len(args) == 3 && args[0] == "connect":
 		exit(guest.Connect(args[1], args[2]))
+	case len(args) == 1 && args[0] == version.Flag:
+		os.Stdout.WriteString(version.Line("cordon-guest"))
 	default:
 		os.Stderr.WriteString("cordon-guest: this program is started by cordon, not by hand\n")
 		os.Exit(2)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"cordon/internal/netd"
+	"cordon/internal/version"
 	"cordon/internal/voice"
 )
 
@@ -17,6 +18,8 @@ func init() { runtime.LockOSThread() }
 func main() {
 	var err error
 	switch {
+	case len(os.Args) == 2 && os.Args[1] == version.Flag:
+		os.Stdout.WriteString(version.Line("cordon-netd"))
 	case len(os.Args) > 1:
 		err = voice.Advise(errors.New("cordon-netd takes no arguments"), "run: sudo cordon-netd")
 	case os.Geteuid() != 0:

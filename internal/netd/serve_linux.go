@@ -1,6 +1,7 @@
 package netd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/version"
 	"cordon/internal/voice"
 	"cordon/internal/wire"
 )
@@ -26,6 +28,7 @@ const (
 
 type service struct {
 	*registry
+	unable      error // why there is no registry
 	mu          sync.Mutex
 	connections map[uint32]int // by user
 }
@@ -35,22 +38,25 @@ func Serve(tell func(string)) error {
 	stopping, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
 	unix.Umask(0o022)
-	if err := claim(filepath.Dir(wire.NetdSocket)); err != nil {
+	listener, err := inheritedListener()
+	if err != nil {
 		return err
 	}
-	launches, err := openRegistry(filepath.Join(filepath.Dir(wire.NetdSocket), "launches"), tell)
-	if err != nil {
-		return voice.Advise(err, "the cgroup engine needs Linux 6.12 with cgroup v2, eBPF and nftables; cordon works without it")
+	launches, err := start(tell)
+	if err != nil && listener != nil {
+		// systemd keeps the socket open, so callers would each wait for a greeting if this ended.
+		tell("cannot serve: " + err.Error())
+		go (&service{unable: err, connections: map[uint32]int{}}).accept(listener)
+		<-stopping.Done()
+		return nil
 	}
-	_ = os.Remove(wire.NetdSocket) // of a service that was killed
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: wire.NetdSocket})
+	if err == nil && listener == nil {
+		listener, err = listen()
+	}
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	if err := os.Chmod(wire.NetdSocket, 0o666); err != nil {
-		return err
-	}
 	s := &service{registry: launches, connections: map[uint32]int{}}
 	go s.accept(listener)
 	tell("serving on " + wire.NetdSocket)
@@ -61,6 +67,14 @@ func Serve(tell func(string)) error {
 		}
 	}
 	return nil
+}
+
+func start(tell func(string)) (*registry, error) {
+	if err := claim(filepath.Dir(wire.NetdSocket)); err != nil {
+		return nil, err
+	}
+	launches, err := openRegistry(filepath.Join(filepath.Dir(wire.NetdSocket), "launches"), tell)
+	return launches, voice.Advise(err, "the cgroup engine needs Linux 6.12 with cgroup v2, eBPF and nftables; cordon works without it")
 }
 
 // claim makes sure that only root can write dir, and that no other service uses it.
@@ -115,7 +129,7 @@ func (s *service) converse(socket *net.UnixConn) {
 		return conn.Send(m) == nil
 	}
 	from, err := callerOf(socket)
-	if err == nil {
+	if err = cmp.Or(s.unable, err); err == nil {
 		defer s.count(from.uid, -1)
 		if s.count(from.uid, 1) > maxConnectionsEach {
 			err = errTooMany
@@ -146,6 +160,8 @@ func (s *service) handle(from caller, request wire.Message, fds []int) (wire.Mes
 	case *wire.ListAttempts:
 		attempts, err := s.attempts(from)
 		return &wire.Attempts{List: attempts}, err
+	case *wire.Version:
+		return &wire.Version{Text: version.String()}, nil
 	case *wire.Release:
 		return &wire.Done{}, s.release(from)
 	}
