@@ -38,19 +38,30 @@ type Editor struct {
 	Name     string
 	Settings []WrapperSetting // its own, then each profile's
 	Bundled  []string         // the extension's copies of the client
+
+	extended bool
 }
 
 // Editors finds those of this user.
-func (c Client) Editors() (editors []Editor) {
+func (c Client) Editors() []Editor {
+	return slices.DeleteFunc(c.allEditors(), func(e Editor) bool { return !e.extended })
+}
+
+// WrapperSettings lists the settings of every editor, whether or not it still has the extension.
+func (c Client) WrapperSettings() (settings []WrapperSetting) {
+	for _, editor := range c.allEditors() {
+		settings = append(settings, editor.Settings...)
+	}
+	return settings
+}
+
+func (c Client) allEditors() (editors []Editor) {
 	apps := c.dirs.UserConfig()
 	if host.OnMacOS() {
 		apps = filepath.Join(c.dirs.Home, "Library/Application Support")
 	}
 	add := func(name, dir, settings string) {
-		if len(glob(dir, editorExtension)) == 0 {
-			return
-		}
-		editor := Editor{Name: name, Bundled: glob(dir, editorProgram)}
+		editor := Editor{Name: name, Bundled: glob(dir, editorProgram), extended: len(glob(dir, editorExtension)) > 0}
 		for _, file := range append(host.Under(settings, settingsName), glob(settings, "profiles/*/"+settingsName)...) {
 			editor.Settings = append(editor.Settings, WrapperSetting(file))
 		}

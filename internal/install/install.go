@@ -1,6 +1,7 @@
-// Package install puts cordon and its shim in place for one user, takes them
-// away again, and verifies that typing `claude` really reaches the shim. Each
-// step is reported only after its result has been read back.
+// Package install puts cordon and its shim in place, for one user or, owned by
+// root and locked, for all. It takes them away again, and verifies that typing
+// `claude` really reaches the shim. Each step is reported only after its result
+// has been read back.
 package install
 
 import (
@@ -14,24 +15,30 @@ import (
 	"cordon/internal/claude"
 	"cordon/internal/host"
 	"cordon/internal/voice"
-	"cordon/wrapper"
 )
 
-const (
-	programName    = "cordon"
-	linkTarget     = "../bin/" + programName
-	maxProgramSize = 256 << 20
-)
-
-// Installer works on one user's installation.
+// Installer works on one user's installation. Where there is a system install,
+// that is the user's set-up alone, and the programs are the system's.
 type Installer struct {
-	Dirs host.Dirs
-	Self string       // the running cordon, which has its guest beside it
-	Tell func(string) // hears of each change
+	Dirs        host.Dirs
+	Self        string // the running cordon, which has the other programs beside it
+	Shared      bool   // there is a system install
+	Completions Completions
+	Tell        func(string) // hears of each change
 }
 
+// active are the user's folders, with the programs where they are to be run from.
+func (in Installer) active() host.Dirs {
+	if in.Shared {
+		in.Dirs.Data = systemDir
+	}
+	return in.Dirs
+}
+
+func (in Installer) program() string { return filepath.Join(in.active().Data, "bin", programName) }
+
 func (in Installer) programs() []string {
-	return host.Under(filepath.Join(in.Dirs.Data, "bin"), wrapper.GuestName, programName)
+	return host.Under(filepath.Join(in.Dirs.Data, "bin"), userPrograms()...)
 }
 
 // links puts cordon on PATH too, so that the commands in its advice can be pasted.
@@ -40,7 +47,7 @@ func (in Installer) links() []string { return host.Under(in.Dirs.Shims(), claude
 // StartupFiles lists the files that Install would change.
 func (in Installer) StartupFiles() (paths []string) {
 	for _, file := range wantedFiles(in.Dirs) {
-		if now, wanted, _ := file.wanted(in.Dirs); now != wanted {
+		if now, wanted, _ := file.wanted(in.active()); now != wanted {
 			paths = append(paths, in.Dirs.Short(file.path))
 		}
 	}
@@ -49,23 +56,14 @@ func (in Installer) StartupFiles() (paths []string) {
 
 // Install changes only what is not yet as it should be.
 func (in Installer) Install() error {
-	if strings.ContainsAny(in.Dirs.Shims(), ":\n") {
-		return voice.Advise(fmt.Errorf("%s cannot be put on PATH", in.Dirs.Shims()), "set XDG_DATA_HOME to a folder with no colon or line break in its name")
-	}
-	sources := []string{filepath.Join(filepath.Dir(in.Self), wrapper.GuestName), in.Self}
-	for i, program := range in.programs() {
-		if err := in.copyProgram(sources[i], program); err != nil {
-			return voice.Advise(err, "run `make install` in cordon's source, and make sure that "+in.Dirs.Data+" is writable")
-		}
-	}
-	for _, link := range in.links() {
-		if err := in.link(link); err != nil {
-			return voice.Advise(err, "remove "+link+", then try again")
+	if !in.Shared {
+		if err := in.installPrograms(); err != nil {
+			return err
 		}
 	}
 	var errs []error
 	for _, file := range wantedFiles(in.Dirs) {
-		changed, err := file.add(in.Dirs)
+		changed, err := file.add(in.active())
 		if errs = append(errs, err); changed && err == nil {
 			in.Tell("put the shim first on PATH in " + in.Dirs.Short(file.path))
 		}
@@ -74,11 +72,43 @@ func (in Installer) Install() error {
 	if added && err == nil {
 		in.Tell("added a hook that notices an unconfined client to " + in.Dirs.Short(in.Notice().Path))
 	}
-	return errors.Join(append(errs, err)...)
+	if errs = append(errs, err); in.Shared { // a copy of the user's own is not locked, and goes out of date
+		return errors.Join(append(errs, in.removeCompletions(), in.removePrograms())...)
+	}
+	return errors.Join(append(errs, in.addCompletions())...)
+}
+
+func (in Installer) installPrograms() error {
+	if strings.ContainsAny(in.Dirs.Shims(), ":\n") {
+		return voice.Advise(fmt.Errorf("%s cannot be put on PATH", in.Dirs.Shims()), "set XDG_DATA_HOME to a folder with no colon or line break in its name")
+	}
+	for _, program := range in.programs() {
+		if err := in.copyProgram(in.source(program), program); err != nil {
+			return voice.Advise(err, reinstallFix+", and make sure that "+in.Dirs.Data+" is writable")
+		}
+	}
+	for _, link := range in.links() {
+		if err := in.link(link); err != nil {
+			return voice.Advise(err, "remove "+link+", then try again")
+		}
+	}
+	return nil
+}
+
+func (in Installer) source(program string) string {
+	if name := filepath.Base(program); name != programName {
+		return filepath.Join(filepath.Dir(in.Self), name)
+	}
+	return in.Self
 }
 
 // Notice is the hook in the user's client settings.
-func (in Installer) Notice() claude.Notice { return claude.Find(in.Dirs).Notice(in.programs()[1]) }
+func (in Installer) Notice() claude.Notice {
+	if in.Shared {
+		return claude.Find(in.Dirs).SharedNotice(in.program())
+	}
+	return claude.Find(in.Dirs).Notice(in.program())
+}
 
 func (in Installer) copyProgram(from, to string) error {
 	data, err := host.ReadFile(from, maxProgramSize)
@@ -145,15 +175,23 @@ func (in Installer) Uninstall() error {
 			in.Tell("restored " + in.Dirs.Short(file.path))
 		}
 	}
+	return errors.Join(append(errs, in.restoreEditors(), in.removeCompletions(), in.removePrograms())...)
+}
+
+func (in Installer) removePrograms() (err error) {
 	for _, path := range append(in.links(), in.programs()...) {
-		err := os.Remove(path)
-		if _, still := os.Lstat(path); !host.Absent(still) {
-			errs = append(errs, voice.Advise(fmt.Errorf("%s is still there: %w", path, err), "make its folder writable, then run this again"))
-		} else if err == nil {
-			in.Tell("removed " + in.Dirs.Short(path))
-		}
-		_ = os.Remove(filepath.Dir(path)) // once it is empty
+		err = errors.Join(err, in.removeOwn(path))
 	}
 	_ = os.Remove(in.Dirs.Data)
-	return errors.Join(errs...)
+	return err
+}
+
+// removeOwn also removes the file's folder, once that is empty.
+func (in Installer) removeOwn(path string) error {
+	existed, err := remove(path)
+	if existed && err == nil {
+		in.Tell("removed " + in.Dirs.Short(path))
+	}
+	_ = os.Remove(filepath.Dir(path))
+	return voice.Advise(err, "make its folder writable, then run this again")
 }

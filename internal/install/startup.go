@@ -71,15 +71,24 @@ func wantedFiles(dirs host.Dirs) []startupFile {
 
 func (f startupFile) exists() bool { return host.StampOf(f.path) != "" }
 
-func (f startupFile) line(dirs host.Dirs) string {
-	shims := voice.Word(dirs.Shims())
-	if policy.Within(dirs.Shims(), dirs.Home) {
-		shims = `"$HOME"` + voice.Word(dirs.Shims()[len(dirs.Home):])
+func shellPath(dirs host.Dirs, path string) string {
+	if policy.Within(path, dirs.Home) {
+		return `"$HOME"` + voice.Word(path[len(dirs.Home):])
 	}
+	return voice.Word(path)
+}
+
+func (f startupFile) line(dirs host.Dirs) string {
+	shims := shellPath(dirs, dirs.Shims())
 	if f.family == "fish" {
 		return "set -gx PATH " + shims + " $PATH"
 	}
-	return "export PATH=" + shims + `:"$PATH"`
+	line := "export PATH=" + shims + `:"$PATH"`
+	if filepath.Base(f.path) == ".zshrc" && !InSystem(dirs.Data) { // zsh looks for completions in no folder of the user's
+		script := shellPath(dirs, filepath.Join(dirs.Data, zshCompletion))
+		line += "; if (( $+functions[compdef] )) && [[ -r " + script + " ]]; then . " + script + "; fi"
+	}
+	return line
 }
 
 // read returns the file's text, and the user's part of it: nil if there would be no file.
@@ -106,8 +115,12 @@ func (f startupFile) read() (text string, own *string, err error) {
 
 // wanted returns the file's text now, and with cordon's line last.
 func (f startupFile) wanted(dirs host.Dirs) (now, wanted string, err error) {
+	return f.ending(f.line(dirs))
+}
+
+func (f startupFile) ending(line string) (now, wanted string, err error) {
 	now, own, err := f.read()
-	line := f.line(dirs) + marker
+	line += marker
 	switch {
 	case own == nil:
 		wanted = line + noteNewFile

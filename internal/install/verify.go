@@ -13,7 +13,10 @@ import (
 	"cordon/pathcheck"
 )
 
-const repairFix = "cordon verify --fix"
+const (
+	repairFix    = "cordon verify --fix"
+	reinstallFix = "run `make install` in cordon's source, or `./cordon install` in a release"
+)
 
 // Check is one thing that was verified.
 type Check struct {
@@ -34,17 +37,24 @@ func NewCheck(name, detail string, err error) Check {
 // Verify checks the installed files, and what the user's shell makes of `claude`.
 func (in Installer) Verify() []Check {
 	shell := pathcheck.LoginShell()
+	asked := NewCheck("shell", fmt.Sprintf("in a new %s, %s is the shim", filepath.Base(string(shell)), claude.Name), in.verifyShell(shell))
+	if in.Shared {
+		return append(VerifySystem(in.Self), asked)
+	}
 	return []Check{
 		NewCheck("programs", "installed in "+in.Dirs.Short(in.Dirs.Data), in.verifyFiles()),
-		NewCheck("shell", fmt.Sprintf("in a new %s, %s is the shim", filepath.Base(string(shell)), claude.Name), in.verifyShell(shell)),
+		asked,
 		NewCheck("hook", "a client started around the shim is noticed", voice.Advise(in.Notice().Check(), repairFix)),
 	}
 }
 
+// Fixable reports whether Install would put a failed check right.
+func (c Check) Fixable() bool { return c.Fix == repairFix }
+
 func (in Installer) verifyFiles() error {
 	fix := repairFix
-	if !executable(filepath.Join(filepath.Dir(in.Self), filepath.Base(in.programs()[0]))) {
-		fix = "run `make install` in cordon's source"
+	if slices.ContainsFunc(in.programs(), func(program string) bool { return !executable(in.source(program)) }) {
+		fix = reinstallFix
 	}
 	for _, program := range in.programs() {
 		if !executable(program) {
@@ -78,6 +88,8 @@ func (in Installer) verifyShell(shell pathcheck.Shell) error {
 			return voice.Advise(fmt.Errorf("%s, %s is a function, which wins over the shim", where, claude.Name), in.definitionFix("function"))
 		case answer.Path == "":
 			return voice.Advise(fmt.Errorf("%s, %s is not found", where, claude.Name), in.pathFix(shell))
+		case in.Shared && answer.Path == filepath.Join(in.Dirs.Shims(), claude.Name):
+			return voice.Advise(fmt.Errorf("%s, %s is your own copy of the shim, not the locked one", where, claude.Name), repairFix)
 		case !in.isShim(answer.Path):
 			return voice.Advise(fmt.Errorf("%s, %s is %s, which runs unconfined", where, claude.Name, answer.Path), in.pathFix(shell))
 		}
@@ -87,14 +99,17 @@ func (in Installer) verifyShell(shell pathcheck.Shell) error {
 
 func (in Installer) isShim(path string) bool {
 	found, err := os.Stat(path)
-	installed, installedErr := os.Stat(filepath.Join(in.Dirs.Data, "bin", programName))
+	installed, installedErr := os.Stat(in.program())
 	return err == nil && installedErr == nil && os.SameFile(found, installed)
 }
 
 func (in Installer) pathFix(shell pathcheck.Shell) string {
+	if in.Shared && (!in.isShim(in.shim()) || !executable(in.shim())) {
+		return systemFix()
+	}
 	var names []string
 	for _, file := range filesFor(in.Dirs, shell.Family()) {
-		if now, wanted, _ := file.wanted(in.Dirs); now != wanted || in.verifyFiles() != nil {
+		if now, wanted, _ := file.wanted(in.active()); now != wanted || !in.Shared && in.verifyFiles() != nil {
 			return repairFix
 		}
 		names = append(names, in.Dirs.Short(file.path))

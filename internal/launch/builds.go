@@ -90,8 +90,11 @@ func NotApproved(offer identity.Offer, flags string) error {
 // ApproveInstalled shows the client that a launch would start and approves it, a
 // vendor's by signer or channel. One that is approved already is left as it is,
 // and one that a sandbox could have written is an error.
-func (s *Scope) ApproveInstalled(tell func(line string)) error {
-	client, err := s.ClientAt("")
+func (s *Scope) ApproveInstalled(tell func(line string)) error { return s.ApproveAt("", tell) }
+
+// ApproveAt does the same for the client at a path.
+func (s *Scope) ApproveAt(path string, tell func(line string)) error {
+	client, err := s.ClientAt(path)
 	if err != nil {
 		return err
 	}
