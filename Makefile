@@ -8,11 +8,12 @@ LDFLAGS :=
 # What the tests and the benchmark need and users do not.
 TOOLS := $(CURDIR)/.tools
 CLIENT := @anthropic-ai/claude-code@2.1.358
-PEERS := @openai/codex@0.177.4
+PEERS := @openai/codex@0.177.4 @anthropic-ai/sandbox-runtime@0.0.84
 GOTESTSUM := gotest.tools/gotestsum@v1.13.0
+GORELEASER := github.com/goreleaser/goreleaser/v2@v2.17.0
 GOLANGCI := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build install uninstall test lint bench stress tools
+.PHONY: build install install-system uninstall dist dist-test test lint bench stress stock-kernel tools
 
 build:
 	go build -trimpath -ldflags='-s -w -X cordon/internal/version.number=$(VERSION) $(LDFLAGS)' -o $(BIN)/ $(PROGRAMS)
@@ -23,6 +24,23 @@ install: build
 uninstall: build
 	$(BIN)/cordon uninstall --yes
 
+install-system: build
+	sudo $(abspath $(BIN))/cordon install --system --yes
+
+# Every date in a release is its commit's, so that the same commit gives the same bytes.
+dist: export SOURCE_DATE_EPOCH = $(shell git log -1 --format=%ct)
+dist: export CORDON_DATE = $(shell TZ=UTC git log -1 --date=format-local:%FT%TZ --format=%cd)
+dist: export CORDON_NUMBER = $(NUMBER)
+dist: export CORDON_VERSION = $(VERSION)
+dist:
+	go run $(GORELEASER) release --snapshot --clean
+
+# Installs from the archive, from the package and from a clone, in the tests' lab. Needs root.
+dist-test: dist
+	git clone -q file://$(CURDIR) dist/clone
+	$(MAKE) -C dist/clone build
+	ENGINE=namespace go test -tags dist -count=1 -run Release ./tests
+
 # The summary names each skipped test and what it lacks.
 test:
 	go run $(GOTESTSUM) --format pkgname -- -count=1 -timeout 12m ./...
@@ -32,10 +50,16 @@ lint:
 
 tools:
 	npm install --prefix $(TOOLS) --no-audit --no-fund --no-package-lock $(CLIENT)
+	npm install --prefix $(TOOLS)/dev --no-audit --no-fund --no-package-lock pnpm@12.31.0 pnpm10@npm:pnpm@10.34.11 playwright-core@1.66.1
+	test -x $(TOOLS)/conda/bin/uv || ! command -v micromamba >/dev/null || micromamba create -q -y -p $(TOOLS)/conda -c conda-forge --no-deps uv=0.12.21 gradle=9.3.1
 
 bench:
 	npm install --prefix $(TOOLS) --no-audit --no-fund --no-package-lock $(CLIENT) $(PEERS)
 	go run ./tests/bench -only '$(ONLY)'
 
 stress:
-	go run ./tests/stress
+	go test -tags stress -count=1 -timeout 20m -v -run 'Stress.*$(ONLY)' ./tests
+
+# Runs the kernel-facing tests on Debian's stock kernel, under qemu.
+stock-kernel:
+	tests/stockkernel/run
