@@ -144,6 +144,9 @@ func (l *live) prepare(request Request) (*plan.Plan, error) {
 			return nil, voice.Advise(err, "make "+dir+" writable, or move it with XDG_STATE_HOME or XDG_CONFIG_HOME")
 		}
 	}
+	if err := l.checkSystemInstall(); err != nil {
+		return nil, err
+	}
 	l.desk.Dialog, l.ladder = ask.Dialog(l.Dirs), l.newLadder()
 	l.features = l.enlist(request)
 	for _, f := range l.features {
