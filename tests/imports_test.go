@@ -44,7 +44,10 @@ func reaches(graph map[string][]string, from, prefix string) bool {
 func TestImportsFlowOneWay(t *testing.T) {
 	graph := importGraph(t)
 	require.True(t, reaches(graph, "cmd/cordon", "internal/wire"))
-	features := []string{"internal/gateway", "internal/claude", "internal/toolchain", "internal/install", "internal/home", "internal/launch", "internal/identity", "internal/guard"}
+	features := []string{
+		"internal/gateway", "internal/claude", "internal/toolchain", "internal/install", "internal/home", "internal/launch", "internal/identity", "internal/guard",
+		"internal/creds", "internal/review", "internal/snapshot", "internal/secrets", "internal/survey",
+	}
 	for _, rule := range []struct {
 		pkg, why string
 		never    []string
@@ -57,7 +60,9 @@ func TestImportsFlowOneWay(t *testing.T) {
 		{"pathcheck", "it comes first", append(features, "wrapper", "render")},
 		{"cmd/cordon-netd", "it runs as root", append(features, "net/http", "os/exec", "github.com/pelletier", "mvdan.cc", "internal/policy", "internal/host")},
 		{"cmd/cordon", "only root loads eBPF", []string{"github.com/cilium"}},
-		{"cmd/cordon-guest", "it must start fast", append(features, "net/http", "os/exec", "encoding/json", "github.com/google/nftables", "internal/policy")},
+		{"cmd/cordon", "the SDK would slow every launch", []string{"github.com/modelcontextprotocol"}},
+		{"cmd/cordon-mcp", "it decides nothing", append(features, "internal/policy", "internal/host")},
+		{"cmd/cordon-guest", "it must start fast", append(features, "net/http", "os/exec", "encoding/json", "github.com/google/nftables", "github.com/modelcontextprotocol", "internal/policy")},
 	} {
 		require.NotEmpty(t, graph[rule.pkg], rule.pkg)
 		for _, banned := range rule.never {

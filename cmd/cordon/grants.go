@@ -107,8 +107,11 @@ func revokeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		passing := revokePassing(scope, value)
 		file, err := scope.Revoke(grant, *global)
-		if err != nil {
+		if err != nil && passing {
+			return scope.NoteRule(audit.KindRevoke, grant, false)
+		} else if err != nil {
 			return err
 		}
 		say(fmt.Sprintf("revoked %s %s%s, in %s", value.Kind, value, grant.Flags(), scope.Dirs.Short(file)))

@@ -46,7 +46,7 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		s.systemRules(),
 		policy.ByDefault("the rest of your home").Deny(policy.Read, s.Dirs.Home),
 		fixed("cordon's own policy and state").Deny(policy.Read, own...),
-		fixed("cordon itself").Deny(policy.Write, s.Dirs.Data, policyfile.SystemPath, s.Self, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName)),
+		fixed("cordon itself").Deny(policy.Write, s.Dirs.Data, policyfile.SystemPath, s.Self, filepath.Join(filepath.Dir(s.Self), wrapper.GuestName), s.mcpPath()),
 		policy.ByDefault("terminal and locale").Allow(policy.Env,
 			"PATH", "SHELL", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLORTERM", "COLORFGBG", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "COLUMNS", "LINES",
 			"VTE_VERSION", "KITTY_WINDOW_ID", "WT_SESSION", "LANG", "LANGUAGE", "LC_*", "TZ", "EDITOR", "VISUAL", "PAGER", "LESS", "CI"),

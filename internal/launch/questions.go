@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ func DeskHandlers(desk *ask.Desk) map[string]running.Handler {
 
 func (l *live) handlers() map[string]running.Handler {
 	handlers := DeskHandlers(&l.desk)
+	maps.Copy(handlers, l.passingHandlers())
 	handlers[tellReload] = func([]string) ([]byte, error) { return nil, l.reload() }
 	return handlers
 }
@@ -78,6 +80,8 @@ func (l *live) ask(ctx context.Context, q ask.Question) (ask.Answer, error) {
 	build := "none: " + l.command + ", under `cordon run`"
 	if id := l.evidence; id.SHA256 != "" {
 		build = fmt.Sprintf("%s, version %s, SHA-256 %.12s, approved as %s", l.Dirs.Short(id.LaunchPath), cmp.Or(id.Version, "unknown"), id.SHA256, id.GroupName)
+	} else if l.sandbox == nil {
+		build = "none: an MCP client of `cordon broker`, outside any sandbox"
 	}
 	q.Facts = append(slices.Clip(q.Facts), ask.Fact{Label: "project", Value: l.Dirs.Short(cmp.Or(l.Project.Root, "none"))}, ask.Fact{Label: "build", Value: build})
 	answer, err := l.desk.Ask(ctx, q)

@@ -98,7 +98,7 @@ func (s *search) moved(from, to string) error {
 func (s *search) cannotTell(dir string, err error) error {
 	dir = filepath.Join(s.Root, dir)
 	if errors.Is(err, unix.EACCES) {
-		return voice.Advise(fmt.Errorf("a hidden file may lie in %s, which cannot be searched", dir), "chmod -R u+rX "+voice.Word(filepath.Dir(dir)))
+		return voice.Advise(fmt.Errorf("a hidden file may lie in %s, which cannot be searched", dir), "chmod u+rx "+voice.Word(filepath.Dir(dir))+" "+voice.Word(dir))
 	}
 	return voice.Advise(fmt.Errorf("a hidden file may lie in %.200s: %w", dir, err), "move that folder nearer to the top of the project, or out of it")
 }
