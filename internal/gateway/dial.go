@@ -1,12 +1,15 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,6 +35,7 @@ type dialer struct {
 	proxyFor func() func(*url.URL) (*url.URL, error)
 
 	mu      sync.Mutex
+	getenv  func(string) string
 	lookups map[string]func() lookup
 }
 
@@ -42,10 +46,22 @@ type lookup struct {
 }
 
 func newDialer() *dialer {
-	return &dialer{
-		proxyFor: sync.OnceValue(func() func(*url.URL) (*url.URL, error) { return httpproxy.FromEnvironment().ProxyFunc() }),
-		lookups:  map[string]func() lookup{},
-	}
+	d := &dialer{getenv: os.Getenv, lookups: map[string]func() lookup{}}
+	d.proxyFor = sync.OnceValue(func() func(*url.URL) (*url.URL, error) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		either := func(name string) string { return cmp.Or(d.getenv(name), d.getenv(strings.ToLower(name))) }
+		return (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
+	})
+	return d
+}
+
+// FindProxyIn says where the user's proxy variables are, if not only in the
+// environment. It must be called before the launch's command starts.
+func (g *Gateway) FindProxyIn(getenv func(string) string) {
+	g.dialer.mu.Lock()
+	defer g.dialer.mu.Unlock()
+	g.dialer.getenv = getenv
 }
 
 // addresses shares one lookup among the connections that ask at about the same time.

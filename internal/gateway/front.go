@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -59,7 +58,7 @@ func (g *Gateway) ServeFront(front *Front) error {
 	failed := make(chan error, len(front.listeners))
 	for _, listener := range front.listeners {
 		go func() {
-			failed <- g.accept(listener, func(client *net.TCPConn) { g.serveProxied(client, expected.Get(proxyAuthorization)) })
+			failed <- g.accept(listener, func(client net.Conn) { g.serveProxied(client, expected.Get(proxyAuthorization)) })
 		}()
 	}
 	return <-failed
@@ -69,11 +68,13 @@ func answer(client io.Writer, status int, header, text string) {
 	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\n%sConnection: close\r\nContent-Length: %d\r\n\r\ncordon: %s\n", status, http.StatusText(status), header, len(text)+9, text)
 }
 
-func (g *Gateway) serveProxied(client *net.TCPConn, credentials string) {
+func (g *Gateway) serveProxied(client net.Conn, credentials string) {
 	defer client.Close()
 	_ = client.SetReadDeadline(time.Now().Add(headTimeout))
-	reader := newRequests(client)
+	first := &recording{Reader: client, seen: new(bytes.Buffer)}
+	reader := newRequests(first)
 	request, err := reader.next()
+	seen := first.stop()
 	if err != nil {
 		return
 	}
@@ -82,17 +83,19 @@ func (g *Gateway) serveProxied(client *net.TCPConn, credentials string) {
 		return
 	}
 	tunnel := request.Method == http.MethodConnect
-	host, err := policy.ParseHost(request.URL.Hostname())
-	port, portErr := strconv.ParseUint(cmp.Or(request.URL.Port(), "80"), 10, 16)
-	if err != nil || portErr != nil || tunnel && reader.in.Buffered() > 0 || !tunnel && request.URL.Scheme != "http" {
+	to, ok := endpointOf(request.URL, "80")
+	if !ok || tunnel && reader.in.Buffered() > 0 || !tunnel && request.URL.Scheme != "http" {
 		answer(client, http.StatusBadRequest, "", "expected CONNECT HOST:PORT, or a request for an http URL")
 		return
 	}
-	to, admitted := policy.Endpoint{Host: host, Port: uint16(port)}, false
+	admitted := false
 	carried := g.connect(client, to, func(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool {
 		if admitted = true; tunnel {
 			_, err := io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
 			return errors.Join(err, client.SetReadDeadline(time.Time{})) == nil && g.carry(ctx, f, grant, client)
+		}
+		if g.edits(to, false) {
+			return g.terminate(ctx, f, grant, client, io.MultiReader(seen, client), legs{single: true})
 		}
 		request.Header.Del(proxyAuthorization)
 		request.Header.Del("Proxy-Connection")
@@ -107,6 +110,25 @@ func (g *Gateway) serveProxied(client *net.TCPConn, credentials string) {
 	} else if !carried {
 		reset(client)
 	}
+}
+
+// recording keeps what is read until it is stopped.
+type recording struct {
+	io.Reader
+	seen *bytes.Buffer
+}
+
+func (r *recording) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if r.seen != nil {
+		r.seen.Write(p[:n])
+	}
+	return n, err
+}
+
+func (r *recording) stop() (seen *bytes.Buffer) {
+	seen, r.seen = r.seen, nil
+	return seen
 }
 
 func refusalText(event audit.Event) string {

@@ -22,6 +22,7 @@ type Gateway struct {
 	record  func(audit.Event)
 	workers workers
 	policy  atomic.Pointer[policy.Policy]
+	editor  atomic.Pointer[Editor]
 
 	mu    sync.Mutex
 	flows map[*flow]struct{}

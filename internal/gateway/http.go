@@ -30,6 +30,12 @@ func newRequests(client io.Reader) requests {
 	return requests{bufio.NewReader(limit), limit}
 }
 
+// rest returns all that the client has sent and will send, with no cap.
+func (r requests) rest() io.Reader {
+	r.limit.N = math.MaxInt64
+	return r.in
+}
+
 func (r requests) next() (*http.Request, error) {
 	r.limit.N = maxHead
 	// Other protocols may never send a line's end, and would wait for the timeout.

@@ -22,10 +22,10 @@ func (g *Gateway) ServeTCP(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	return g.accept(listener, g.serveRedirected)
+	return g.accept(listener, func(client net.Conn) { g.serveRedirected(client.(*net.TCPConn)) })
 }
 
-func (g *Gateway) accept(listener net.Listener, serve func(*net.TCPConn)) error {
+func (g *Gateway) accept(listener net.Listener, serve func(net.Conn)) error {
 	for {
 		conn, err := listener.Accept()
 		switch {
@@ -34,7 +34,7 @@ func (g *Gateway) accept(listener net.Listener, serve func(*net.TCPConn)) error 
 		case err != nil:
 			return err
 		default:
-			g.workers.run(func() { serve(conn.(*net.TCPConn)) })
+			g.workers.run(func() { serve(conn) })
 		}
 	}
 }
@@ -69,7 +69,8 @@ func (g *Gateway) connect(client net.Conn, to policy.Endpoint, carry carrier) bo
 }
 
 func (g *Gateway) carry(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool {
-	if grant.Kind == policy.Net {
+	// A raw grant beside a token's must not cost the token its swap.
+	if grant.Kind == policy.Net || g.edits(f.to, true) || g.edits(f.to, false) {
 		return g.serveWeb(ctx, f, grant, client)
 	}
 	server, err := g.dial(ctx, f, grant)

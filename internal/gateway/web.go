@@ -34,6 +34,9 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 		return errors.Is(err, io.EOF)
 	}
 	if first[0] != tlsHandshake {
+		if g.edits(f.to, false) {
+			return g.terminate(ctx, f, grant, client, reader.rest(), legs{})
+		}
 		request, err := reader.next()
 		if err != nil {
 			return g.notWeb(f, "neither TLS nor HTTP/1")
@@ -49,12 +52,10 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 	case name != "" && !g.claim(f, name):
 		return false
 	}
-	server, proxy, err := g.dialWeb(ctx, f, grant, "https")
-	if err == nil && proxy != nil {
-		if err = tunnel(server, proxy, f.to); err != nil {
-			server.Close()
-		}
+	if len(f.claimed) == 0 && g.edits(f.to, true) {
+		return g.terminate(ctx, f, grant, client, io.MultiReader(bytes.NewReader(hello), reader.rest()), legs{client: true, server: true})
 	}
+	server, _, err := g.dialWeb(ctx, f, grant, "https")
 	_ = client.SetReadDeadline(time.Time{})
 	return g.report(f, grant, err) && g.relay(ctx, client, server, func() error {
 		if _, err := server.Write(hello); err != nil {
@@ -72,6 +73,7 @@ func passOn(server, client net.Conn, in *bufio.Reader) error {
 	return pump(server, client)
 }
 
+// dialWeb returns a way to the server itself, or for plain HTTP perhaps to the user's proxy.
 func (g *Gateway) dialWeb(ctx context.Context, f *flow, grant *policy.Rule, scheme string) (net.Conn, *url.URL, error) {
 	proxy, err := g.proxy(f, scheme)
 	if err != nil {
@@ -82,6 +84,11 @@ func (g *Gateway) dialWeb(ctx context.Context, f *flow, grant *policy.Rule, sche
 		return server, nil, err
 	}
 	server, err := g.dialProxy(ctx, f, grant, proxy)
+	if err == nil && scheme == "https" {
+		if err = tunnel(server, proxy, f.to); err != nil {
+			server.Close()
+		}
+	}
 	return server, proxy, err
 }
 
