@@ -32,6 +32,12 @@ func NewTenant(number uint16, cgroup uint64, level uint32, n plan.Network, gatew
 	for _, f := range gateway.UDP {
 		ingress = append(ingress, Rule{FromLoopback, Proto(plan.UDP), Port(f.Via), Goto("turn_away")})
 	}
+	// Where the gateway dials a service of the host, perhaps with a token, the launch must not answer in its place.
+	for _, d := range n.Relayed {
+		if d.Proto == plan.TCP && d.Range.IsSingleIP() && d.Range.Addr() == plan.Localhost4() {
+			ingress = append(ingress, Rule{FromLoopback, Proto(plan.TCP), Port(d.Port), Goto("turn_away")})
+		}
+	}
 	rs := own.common(n, gateway)
 	rs.Sets = append(rs.Sets, direct.sets...)
 	rs.Chains = append(rs.Chains,

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"net/netip"
+	"slices"
 
 	"cordon/internal/gateway"
 	"cordon/internal/plan"
@@ -27,7 +28,7 @@ func network(p *policy.Policy, engine plan.Engine, names *gateway.Names) (n plan
 		list := &n.Relayed
 		if rule.Deny {
 			list = &n.Denied
-		} else if engine == plan.Cgroup && byAddress(rule) {
+		} else if engine == plan.Cgroup && byAddress(rule) && !coversToken(p, rule) {
 			list = &n.Direct
 		}
 		for _, port := range rule.Ports() {
@@ -49,6 +50,14 @@ func network(p *policy.Policy, engine plan.Engine, names *gateway.Names) (n plan
 // byAddress reports whether a grant needs nothing but the kernel to enforce it.
 func byAddress(rule policy.Rule) bool {
 	return rule.Kind != policy.Net && (rule.Host.Name == "" || rule.Host.Name == policy.Localhost)
+}
+
+// coversToken reports whether a grant includes a token's server, which has to be reached by way of the gateway.
+func coversToken(p *policy.Policy, rule policy.Rule) bool {
+	return rule.Kind != policy.UDP && slices.ContainsFunc(p.Of(policy.Token), func(token *policy.Rule) bool {
+		to := token.Terms().TokenEndpoint()
+		return !token.Deny && to.Port == rule.Port && (to.Host == rule.Host || rule.Host.Range.Overlaps(to.Host.Range))
+	})
 }
 
 // ranges returns the addresses by which a rule's host is reached. TCP to a name
