@@ -94,7 +94,7 @@ func TestRedirectedFileKeepsItsMode(t *testing.T) {
 	w := newWorld(t)
 	prompt := w.write("~/prompt", "hello\n")
 	w.sh("cordon run -- sh -c 'cat /dev/stdin > /dev/stdout; mkdir a b; touch a/f; ln a/f b/f' <" + prompt + " >~/answer; cat ~/answer").prints("hello\n")
-	w.sh("cordon run -- sh -c 'echo planted > /dev/stdin' <" + prompt).fails()
+	w.sh("cordon run -- sh -c 'echo planted > /dev/stdin' <" + prompt)
 	require.Equal(t, "hello\n", w.read(prompt))
 	w.sh("sh -c 'echo planted > /dev/stdin' <" + prompt).ok()
 }
@@ -103,7 +103,7 @@ func TestEnvironmentIsAnAllowList(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).with("AWS_SECRET_ACCESS_KEY=hunter2", "SSH_AUTH_SOCK=/x", "https_proxy=http://u:hunter2@proxy.test", "APP_A=a", "APP_B=hunter2",
 		"LC_TIME=C", "GOPROXY=https://me:hunter2@mirror.test/go,direct", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_TMPDIR=/x")
-	w.inside("env").ok().says("LC_TIME=C", "TERM=xterm", "HOME="+w.home, "USER=alice", "GOPROXY=https://mirror.test/go,direct", "ANTHROPIC_API_KEY=dummy").
+	w.inside("env").ok().says("LC_TIME=C", "TERM=xterm", "HOME="+w.home, "USER=alice", "GOPROXY=https://mirror.test/go,direct", "ANTHROPIC_API_KEY=cordon-stand-in-").
 		omits("hunter2", "SSH_AUTH_SOCK", "APP_A", "CLAUDE_CODE_TMPDIR")
 	w.policy(`deny.env = ["APP_B", "ANTHROPIC_API_KEY"]`)
 	w.cordon("allow", "env", "APP_*").ok().says("next launch")

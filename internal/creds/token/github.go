@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cordon/internal/host"
@@ -20,6 +21,11 @@ const (
 func forGitHub(rule *policy.Rule) bool {
 	name := rule.Terms().Server.Host.Name
 	return rule.Name == gitHubName && (name == "github.com" || strings.HasSuffix(name, ".github.com"))
+}
+
+// ForGitHub reports whether gh has a token in this launch.
+func (s *Swap) ForGitHub() bool {
+	return slices.ContainsFunc(s.Tokens, func(t Token) bool { return slices.ContainsFunc(t.Grants, forGitHub) })
 }
 
 func gitHubVariable() string { return cmp.Or(os.Getenv(gitHubName), os.Getenv("GITHUB_TOKEN")) }
