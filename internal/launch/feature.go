@@ -69,7 +69,7 @@ func (s *Scope) planFeatures(p *plan.Plan, a *Access, draft Draft) error {
 
 // featureRules returns the features' built-in rules, given those that the user chose.
 func (s *Scope) featureRules(chosen []policy.Rule) (rules []policy.Rule) {
-	for _, of := range []func([]policy.Rule) []policy.Rule{s.setupRules, s.toolchainRules, s.sshRules, s.tokenRules, s.reviewRules} {
+	for _, of := range []func([]policy.Rule) []policy.Rule{s.setupRules, s.toolchainRules, s.sshRules, s.reviewRules} {
 		rules = append(rules, of(chosen)...)
 	}
 	return rules
