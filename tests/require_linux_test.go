@@ -67,6 +67,7 @@ func TestAdministratorRequiresBuilds(t *testing.T) {
 		user.run("claude").prints("first\n")
 
 		m.systemPolicy(`require.builds = ["channel:/usr/bin/claude"]`)
+		user.cordon("builds").ok().says("claude: not approved")
 		user.cordon("approve", "--yes").exits(1).says("not among those that /etc/cordon/policy.toml:2 allows")
 		m.files.script("~/client/claude", "echo second")
 		entry := strings.TrimSuffix(user.run("claude").exits(125).advice("administrator add "), " there")
@@ -74,6 +75,7 @@ func TestAdministratorRequiresBuilds(t *testing.T) {
 		// What is listed needs no approval of the user's.
 		m.systemPolicy(`require.builds = ["channel:/usr/bin/claude", ` + entry + `]`)
 		user.run("claude").prints("second\n")
+		user.cordon("builds").ok().says("claude: approved")
 		m.files.script("~/client/claude", "echo first")
 		user.run("claude").exits(125).says("not among those")
 	})

@@ -29,11 +29,11 @@ func (s *Scope) OfferBuild(client pathcheck.Found, choice identity.Choice) (iden
 	if err != nil {
 		return identity.Offer{}, voice.Advise(err, "see every copy with: cordon builds")
 	}
-	group, listed, err := s.requiredGroup(build)
+	group, approved, err := s.requiredGroup(build)
 	if err != nil {
 		return identity.Offer{}, err
 	}
-	if listed && build.Via == "" && choice == (identity.Choice{}) { // a wrapper is still the user's to approve
+	if approved && choice == (identity.Choice{}) {
 		return identity.Offer{Build: build, Group: group, Approved: true}, nil
 	}
 	approvals, err := builds.Approvals()
@@ -157,5 +157,17 @@ func (s *Scope) BuildReport() (identity.Report, error) {
 	search := s.search(nil)
 	search.Dirs = filepath.SplitList(os.Getenv("PATH"))
 	launched, _ := s.ClientAt("") // where no launch can start, none is marked
-	return s.Builds().Report(search.Copies(&s.resolver, s.Dir, s.client.Places()), launched.Path)
+	report, err := s.Builds().Report(search.Copies(&s.resolver, s.Dir, s.client.Places()), launched.Path)
+	for i := range report.Copies {
+		found := &report.Copies[i]
+		if found.Problem != "" {
+			continue
+		}
+		if group, approved, err := s.requiredGroup(&found.Build); err != nil {
+			found.Approved, found.Limit = false, err.Error()
+		} else if approved {
+			found.Approved, found.Group = true, group
+		}
+	}
+	return report, err
 }

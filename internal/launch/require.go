@@ -37,9 +37,9 @@ func ChooseEngine(asked plan.Engine) (wrapper.Engine, error) {
 	return engine, nil
 }
 
-// requiredGroup refuses a build that the administrator's list leaves out. If there
-// is a list, it returns the group by which the build is on it.
-func (s *Scope) requiredGroup(build *identity.Build) (group identity.Group, listed bool, err error) {
+// requiredGroup refuses a build that the administrator's list leaves out. One that
+// is on it is approved by that group, unless it has a wrapper, which is the user's to approve.
+func (s *Scope) requiredGroup(build *identity.Build) (group identity.Group, approved bool, err error) {
 	pins, err := policyfile.Required(policy.Build)
 	if err != nil || len(pins) == 0 {
 		return group, false, err
@@ -49,7 +49,7 @@ func (s *Scope) requiredGroup(build *identity.Build) (group identity.Group, list
 		if slices.ContainsFunc(pins, func(pin policy.Rule) bool {
 			return pin.Name == entry(g, g.Name) || pin.Name == entry(g, s.Dirs.Short(g.Name))
 		}) {
-			return g, true, nil
+			return g, build.Via == "", nil
 		}
 	}
 	widest := build.Groups[0]
