@@ -13,7 +13,7 @@ import (
 const (
 	systemCordon  = "/usr/local/cordon/bin/cordon"
 	systemRepair  = "sudo " + systemCordon + " install --system"
-	managedDropIn = "/etc/claude-code/managed-settings.d/cordon.json"
+	managedDropIn = "/etc/claude-code/managed-settings.d/zzz-cordon.json"
 )
 
 // machine is a mount namespace inside the lab, in which all that a system install

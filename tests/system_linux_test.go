@@ -107,6 +107,21 @@ func TestSystemUpgradeLeavesLaunchesRunning(t *testing.T) {
 	})
 }
 
+func TestSystemInstallOnABadDay(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		older, _ := m.olderBuild()
+		m.install(older).ok()
+		before := m.state()
+		m.root.sh("mount -o remount,size=$(($(du -sk /usr/local | cut -f1) + 8000))k /usr/local").ok()
+		m.install(lab.Bin).exits(1).says("no space left", "nothing was changed")
+		require.Equal(t, before, m.state())
+
+		// Three at once, and nobody reads what they say.
+		m.root.sh("mount -o remount,size=1g /usr/local; for build in " + older + " " + lab.Bin + " " + older + "; do $build/cordon install --system | true & done; wait").prints("").omits("cordon:")
+		m.launch().ok()
+	})
+}
+
 func TestSystemInstallSaysWhatCannotBeLocked(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		m.files.script("~/.local/bin/claude", "true")
@@ -218,6 +233,8 @@ func TestManagedHookNoticesAnUnconfinedClient(t *testing.T) {
 	w.sh("rm ran").ok()
 	m.user.run("/usr/local/cordon/shims/claude", "--dangerously-skip-permissions", "-p", "go").ok()
 	require.FileExists(t, w.path("ran"))
+	// Inside, it would only cost each tool call a process.
+	m.user.run(systemCordon, "run", "sh", "-c", "cat /etc/claude-code/managed-settings.d/*").ok().says("PreToolUse").omits("--unconfined")
 
 	m.root.sh("chattr -i " + systemCordon + "-guest").ok()
 	m.user.run(asking...).ok().says("the system install is damaged", "cordon-guest is not locked", systemRepair)

@@ -19,9 +19,10 @@ func managedDir(goos string) string {
 	return "/etc/claude-code"
 }
 
-// ManagedNoticePath is a drop-in of cordon's own, so the administrator's files stay as they are.
+// ManagedNoticePath is a drop-in of cordon's own, so the administrator's files stay
+// as they are. Inside a launch on Linux the guard's has this name, and so hides it.
 func ManagedNoticePath(goos string) string {
-	return filepath.Join(managedDir(goos), "managed-settings.d/cordon.json")
+	return filepath.Join(managedDir(goos), "managed-settings.d/zzz-cordon.json")
 }
 
 // sharedCommand does nothing once the program is gone: root, who removes it,

@@ -37,5 +37,5 @@ func TestLayoutOnMacOS(t *testing.T) {
 			outside = append(outside, e.Path)
 		}
 	}
-	require.Equal(t, []string{"/etc/cordon/policy.toml", "/Library/Application Support/ClaudeCode/managed-settings.d/cordon.json"}, outside)
+	require.Equal(t, []string{"/etc/cordon/policy.toml", "/Library/Application Support/ClaudeCode/managed-settings.d/zzz-cordon.json"}, outside)
 }

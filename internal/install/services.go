@@ -22,6 +22,10 @@ const netdByHand = "sudo " + systemBin + "/" + netdName
 // underSystemd is the test that systemd itself gives.
 func underSystemd() bool { return host.StampOf("/run/systemd/system") != "" }
 
+func systemdHasUnits() bool {
+	return underSystemd() && host.StampOf(filepath.Join(unitDir, netdSocket)) != ""
+}
+
 func systemctl(commands ...string) error {
 	for _, command := range commands {
 		if _, err := output("systemctl", strings.Fields(command)...); err != nil {
@@ -86,7 +90,7 @@ func (s System) startNetd(afresh bool) error {
 
 // deactivate comes before the files go, since both tools need them.
 func (s System) deactivate() (errs []error) {
-	if underSystemd() && host.StampOf(filepath.Join(unitDir, netdSocket)) != "" {
+	if systemdHasUnits() {
 		errs = append(errs, systemctl("disable --now "+netdSocket, "stop "+netdService))
 	}
 	if _, err := wrapper.NetdVersion(); runtime.GOOS == "linux" && !errors.Is(err, wrapper.ErrNoNetd) {

@@ -20,7 +20,7 @@ func (s System) Uninstall(purge bool) error {
 		return err
 	}
 	defer end()
-	r := removal{System: s, purge: purge}
+	r, reload := removal{System: s, purge: purge}, systemdHasUnits()
 	r.note(s.deactivate()...)
 	all := everything()
 	var relock []string
@@ -52,17 +52,17 @@ func (s System) Uninstall(purge bool) error {
 			r.note(lock(path))
 		}
 	}
-	if underSystemd() {
+	if reload {
 		r.note(systemctl("daemon-reload"))
 	}
 	if len(r.problems) == 0 {
 		return nil
 	}
-	again := s.Self
-	if host.StampOf(again) == "" {
-		return voice.Advise(errors.New(strings.Join(r.problems, "; ")), "remove that yourself")
+	fix := "once the cause is gone, run: sudo " + voice.Word(s.Self) + " uninstall --system"
+	if host.StampOf(s.Self) == "" {
+		fix = "once the cause is gone, run this from another copy of cordon"
 	}
-	return voice.Advise(errors.New(strings.Join(r.problems, "; ")), "once the cause is gone, run: sudo "+voice.Word(again)+" uninstall --system")
+	return voice.Advise(errors.New(strings.Join(r.problems, "; ")), fix)
 }
 
 // everything goes by the layout too, so that a damaged manifest leaves nothing behind.
