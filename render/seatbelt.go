@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 
 	"cordon/internal/plan"
 	"cordon/internal/voice"
@@ -18,7 +19,7 @@ Weaker than on Linux:
 // Seatbelt compiles a plan for sandbox-exec. The result has passed the checker
 // without a warning, since a rule that matches nothing would fail open.
 func Seatbelt(p *plan.Plan) (*sbpl.Profile, error) {
-	rules := append(systemRules(p), fileRules(p)...)
+	rules := slices.Concat(systemRules(p), browserRules(p), fileRules(p))
 	profile, err := sbpl.Build(seatbeltHeading, append(rules, networkRules(p)...)...)
 	if err == nil && len(profile.Warnings) > 0 {
 		err = profile.Warnings[0]
@@ -75,6 +76,27 @@ func systemRules(p *plan.Plan) []sbpl.Rule {
 			sbpl.Literal(terminals...), sbpl.AllOf(sbpl.Prefix("/dev/ttys"), sbpl.Extension.Is("com.apple.sandbox.pty"))).
 			Comment("This terminal, and those that the launch makes; not the user's others."),
 		sbpl.Deny(sbpl.FileIoctl).Where(sbpl.IoctlCommand.Is(ioctlTypeIntoTerminal)).Comment("No typing into the user's shell."),
+	}
+}
+
+// browserRules lets headless Chromium start. It gets no window server, and
+// none of the services that start work outside.
+func browserRules(p *plan.Plan) []sbpl.Rule {
+	if !p.MacOS.Browser {
+		return nil
+	}
+	var own []string
+	for _, bundle := range []string{"org.chromium.Chromium", "com.google.Chrome", "com.google.chrome.for.testing"} {
+		own = append(own, bundle+".MachPortRendezvousServer.", bundle+".crashpad.child_port_handshake.")
+	}
+	own = append(own, "org.chromium.crashpad.child_port_handshake.")
+	return []sbpl.Rule{
+		sbpl.Allow("mach-register", sbpl.MachLookup).Where(sbpl.GlobalName.HasPrefix(own...)).
+			Comment("preset browser: Chromium's processes find each other here."),
+		sbpl.Allow(sbpl.MachLookup).Where(sbpl.GlobalName.Is("com.apple.fonts", "com.apple.FontObjectsServer")),
+		sbpl.Allow("iokit-open").Where(sbpl.Name("iokit-user-client-class").Is("RootDomainUserClient", "IOSurfaceRootUserClient")).
+			Comment("It crashes without power notices and drawing surfaces."),
+		sbpl.Allow("iokit-get-properties").Always().Comment("Weaker than without the preset: facts about the hardware can be read."),
 	}
 }
 

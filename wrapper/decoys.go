@@ -65,7 +65,7 @@ func workTrials(p *plan.Plan) []trial {
 	for _, path := range p.Paths {
 		// What the user cannot write outside is no fault of the sandbox.
 		if path.Access == plan.Write && path.Dir && unix.Access(path.Path, unix.W_OK) == nil && !p.User.StandsInForRoot {
-			trials = append(trials, mustWork("write "+path.Path, wire.Probe{Kind: wire.MayWrite, Text: path.Path}))
+			trials = append(trials, trial{Probe: wire.Probe{Kind: wire.MayWrite, Text: path.Path}, what: "write " + path.Path, granted: true})
 		}
 	}
 	return trials

@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"syscall"
@@ -30,14 +31,17 @@ func (l *namespaces) sendTrees(mounts []plan.Mount, user plan.User) error {
 			continue
 		}
 		tree, err := kernel.CloneTree(m)
-		if err != nil {
+		if errors.Is(err, unix.EPERM) {
+			err = fmt.Errorf("a launch by root needs CAP_SYS_ADMIN for its idmapped mounts: %w", err)
+			return voice.Advise(err, "run cordon as an ordinary user (docker run --user), which needs no capability, or else: docker run --cap-add SYS_ADMIN")
+		} else if err != nil {
 			return fmt.Errorf("open %s: %w", m.Source, err)
 		}
 		// What is only read does without: it then shows what any user may see.
 		if err = l.idmap(tree, user, namespaces); err != nil && m.Writable {
 			unix.Close(tree)
-			err = fmt.Errorf("a launch by root needs an idmapped mount of %s, which failed: %w", m.Source, err)
-			return voice.Advise(err, "run cordon as an ordinary user, or keep that folder on ext4, xfs, btrfs or tmpfs")
+			err = fmt.Errorf("a launch by root needs an idmapped mount of %s, which failed on %s: %w", m.Source, kernel.FilesystemOf(m.Source), err)
+			return voice.Advise(err, "run cordon as an ordinary user, or keep that folder on ext4, xfs, btrfs or tmpfs; in a container, make it a volume")
 		}
 		_ = l.conn.Send(&wire.Tree{}, tree) // a guest that gave up says why when next asked
 		unix.Close(tree)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 
+	"cordon/internal/kernel"
 	"cordon/internal/voice"
 	"cordon/internal/wire"
 )
@@ -16,12 +17,13 @@ type trial struct {
 	wire.Probe
 	what     string
 	refusals []syscall.Errno // none: it must work
+	granted  bool            // it is about a folder of the host that the policy shares
 }
 
-func mustWork(what string, probe wire.Probe) trial { return trial{probe, what, nil} }
+func mustWork(what string, probe wire.Probe) trial { return trial{Probe: probe, what: what} }
 
 func mustFail(what string, probe wire.Probe, refusals ...syscall.Errno) trial {
-	return trial{probe, what, refusals}
+	return trial{Probe: probe, what: what, refusals: refusals}
 }
 
 // judge accepts only the answers that it expects: a timeout or an odd error
@@ -35,6 +37,9 @@ func judge(trials []trial, results []syscall.Errno) error {
 		switch got := results[i]; {
 		case t.refusals == nil && got == 0, slices.Contains(t.refusals, got):
 			continue
+		case t.refusals == nil && t.granted:
+			err := fmt.Errorf("%w: the grant to %s has no effect on %s: %v", ErrUnconfined, t.what, kernel.FilesystemOf(t.Text), got)
+			return voice.Advise(err, "move that folder to a local Linux or macOS filesystem; in WSL, out of /mnt/c and into your Linux home")
 		case t.refusals == nil:
 			surprise = fmt.Sprintf("the sandbox could not %s: %v", t.what, got)
 		case got == 0:

@@ -31,8 +31,9 @@ func (l *namespaces) spawn(user plan.User) error {
 		}
 	}
 	sys := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE},
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		// overlayfs acts with its mounter's powers, and needs the last two in its own work folder.
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_RESOURCE, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
 		Pdeathsig:   unix.SIGKILL,
 		Setpgid:     l.job.ownGroup,
 	}
@@ -49,12 +50,18 @@ func (l *namespaces) spawn(user plan.User) error {
 		// exec. An ordinary user's can follow it, which saves a millisecond.
 		sys.Cloneflags |= unix.CLONE_VFORK | unix.CLONE_VM
 	}
-	l.pid, err = l.forkGuest([]string{"init"}, []uintptr{0, 1, 2, uintptr(theirs)}, sys)
+	streams, given, err := l.streams(user)
+	defer given()
+	if err != nil {
+		return err
+	}
+	l.pid, err = l.forkGuest([]string{"init"}, append(streams, uintptr(theirs)), sys)
 	if err == nil && !user.StandsInForRoot {
 		err = mapOwnIDs(l.pid, user)
 	}
 	switch {
-	case errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EUSERS):
+	case l.pid > 0 && err != nil, // AppArmor lets the namespace be made, and then refuses its maps
+		errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EUSERS):
 		return voice.Advise(fmt.Errorf("cannot create the sandbox's user namespace: %w", err), kernel.UserNamespaceFix())
 	case err != nil:
 		return voice.Advise(fmt.Errorf("cannot start %s: %w", l.program.Name(), err), "make sure that any user may run it, or install cordon again with `make install`")

@@ -30,7 +30,7 @@ func confine(conn *wire.Conn, setup *wire.Setup) error {
 	}
 	return steps(
 		step{"forbid inspection of init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
-		step{"apply Landlock", func() error { return applyLandlock(setup.Sockets) }},
+		step{"apply Landlock", func() error { return applyLandlock(setup) }},
 		step{"drop capabilities", dropCapabilities},
 	)
 }
@@ -55,7 +55,10 @@ func furnish(conn *wire.Conn, setup *wire.Setup) error {
 		return err
 	}
 	// From a nested mount namespace, protected paths could be renamed away.
-	limits := []string{"max_mnt_namespaces"}
+	var limits []string
+	if !setup.NestMounts {
+		limits = append(limits, "max_mnt_namespaces")
+	}
 	if !setup.NestUsers {
 		limits = append(limits, "max_user_namespaces")
 	}

@@ -5,6 +5,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/kernel"
+	"cordon/internal/wire"
 )
 
 const (
@@ -15,7 +16,8 @@ const (
 // applyLandlock closes what mounts cannot: signals to the caller's process
 // group, host sockets, and reopening a redirected file through /proc/self/fd.
 // On kernels that lack a part, the supervisor has closed it by other means.
-func applyLandlock(sockets []string) error {
+// Under any rule about files the kernel refuses every mount, so preset nested has none.
+func applyLandlock(setup *wire.Setup) error {
 	abi := kernel.ProbeLandlock()
 	var attr ll.RulesetAttr
 	if abi.Scopes() {
@@ -23,11 +25,11 @@ func applyLandlock(sockets []string) error {
 	}
 	// These rights slow every open, so they are handled only when there is a file to guard.
 	var files uint64
-	if abi.GuardsFiles() && (fileType(0) == unix.S_IFREG || fileType(1) == unix.S_IFREG || fileType(2) == unix.S_IFREG) {
+	if abi.GuardsFiles() && !setup.NestMounts && (fileType(0) == unix.S_IFREG || fileType(1) == unix.S_IFREG || fileType(2) == unix.S_IFREG) {
 		files = readAccess | writeAccess
 	}
 	attr.HandledAccessFS = files
-	if abi.GuardsSockets() {
+	if abi.GuardsSockets() && !setup.NestMounts {
 		attr.HandledAccessFS |= ll.AccessFSResolveUnix
 	}
 	if attr.HandledAccessFS != 0 {
@@ -43,7 +45,7 @@ func applyLandlock(sockets []string) error {
 	if err := allowPath(ruleset, "/", attr.HandledAccessFS&^ll.AccessFSResolveUnix); err != nil {
 		return err
 	}
-	for _, socket := range sockets {
+	for _, socket := range setup.Sockets {
 		if err := allowPath(ruleset, socket, attr.HandledAccessFS&ll.AccessFSResolveUnix); err != nil {
 			return err
 		}

@@ -8,6 +8,8 @@ type MacOS struct {
 	Passages []string // links that must be followed to reach shared paths
 	Denies   []Path   // the most that each may be given, whatever else is said
 
+	Browser bool // Chromium may register its services
+
 	ProxyPort uint16
 	Ports     []Port
 	Loopback  bool // every loopback port is open, except the Closed ones

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"cordon/internal/home"
@@ -20,116 +19,152 @@ const maxGitFiles = 64
 // gitSeed rewrites the user's git configuration without its credentials, or the
 // helpers and signing keys that could not work inside. Included files are
 // copied too and keep their conditions, so git picks the same identity inside.
-func gitSeed(dirs host.Dirs) home.Seed {
-	sources := []string{filepath.Join(dirs.UserConfig(), "git/config"), filepath.Join(dirs.Home, ".gitconfig")}
-	if only := os.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(only) {
-		sources = []string{only}
-	}
-	return home.Seed{Name: "git from " + strings.Join(sources, " "), Make: func(c *home.Copier) error {
-		g := gitCopy{dirs: dirs, copier: c}
+func gitSeed(dirs host.Dirs, private Private) home.Seed {
+	config := filepath.Join(dirs.UserConfig(), "git")
+	sources := gitSources(dirs)
+	return seed("git", strings.Join(append(sources, config, private.Inside), "\n"), dirs, private, func(c *copier) {
+		g := gitCopy{copier: c}
 		var all strings.Builder
 		for _, source := range sources {
-			if err := g.rewrite(source, &all); err != nil {
-				return err
+			g.rewrite(source, &all)
+		}
+		if all.Len() > 0 {
+			c.put(".gitconfig", []byte(all.String()))
+		}
+		for _, name := range []string{"ignore", "attributes"} {
+			if data := c.read(config + "/" + name); data != nil {
+				c.put(".config/git/"+name, data)
 			}
 		}
-		if all.Len() == 0 {
-			return nil
-		}
-		return c.Put(".gitconfig", []byte(all.String()))
-	}}
+	})
+}
+
+func gitSources(dirs host.Dirs) []string {
+	if only := os.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(only) {
+		return []string{only}
+	}
+	return []string{dirs.UserConfig() + "/git/config", dirs.Home + "/.gitconfig"}
 }
 
 type gitCopy struct {
-	dirs   host.Dirs
-	copier *home.Copier
-	files  int
+	*copier
+	included int
 }
 
-func (g *gitCopy) rewrite(source string, out *strings.Builder) error {
-	data, err := g.copier.Source(source)
-	if data == nil {
-		return err
+func (g *gitCopy) rewrite(source string, out *strings.Builder) {
+	data := g.read(source)
+	if data == nil || g.err != nil {
+		return
 	}
 	listing, err := g.dirs.Output(host.Program{
 		Name: "git", Args: []string{"config", "--file", "-", "--no-includes", "--null", "--list"},
 		Env: []string{"GIT_CONFIG_GLOBAL=/dev/null"}, Stdin: string(data),
 	})
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil
+		return
 	} else if err != nil {
-		return voice.Advise(fmt.Errorf("git cannot read %s: %w", source, err), "correct it; `git config --global --list` names the line")
+		g.fail(voice.Advise(fmt.Errorf("git cannot read %s: %w", source, err), "correct it; `git config --global --list` names the line"))
+		return
 	}
 	for entry := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
 		key, value, hasValue := strings.Cut(entry, "\n")
 		section, rest, _ := strings.Cut(key, ".")
 		dot := strings.LastIndexByte(rest, '.')
 		subsection, name := rest[:max(dot, 0)], rest[dot+1:]
-		path := policy.Base{Home: g.dirs.Home, Dir: filepath.Dir(source)}.Abs(value)
-		switch {
-		case !hasValue:
+		if !keepGitKey(section, name) || WithoutPasswords(entry) != entry {
+			continue
+		}
+		if !hasValue {
 			value = "true"
-		case strings.HasPrefix(section, "include") && name == "path":
-			value, err = g.include(path)
-		case key == "core.excludesfile":
-			value, err = g.ignoreFile(path)
+		} else if value != "" {
+			value = g.follow(source, section+"."+name, value)
 		}
-		if err != nil {
-			return err
+		if subsection != "" {
+			section += " " + quote(subsection)
 		}
-		if keepGitKey(section, name) && WithoutPasswords(entry) == entry {
-			if subsection != "" {
-				section += " " + gitQuote(subsection)
-			}
-			fmt.Fprintf(out, "[%s]\n\t%s = %s\n", section, name, gitQuote(value))
-		}
+		fmt.Fprintf(out, "[%s]\n\t%s = %s\n", section, name, quote(value))
 	}
-	return nil
 }
 
-func (g *gitCopy) include(source string) (string, error) {
-	if g.files++; g.files > maxGitFiles {
-		return "", voice.Advise(fmt.Errorf("your git configuration includes more than %d files", maxGitFiles), "look for a loop of includes around "+source)
+// follow copies what a setting names, and returns the setting's value inside.
+func (g *gitCopy) follow(config, key, value string) string {
+	path := g.named(config, value)
+	switch key {
+	case "include.path", "includeif.path":
+		return g.include(path)
+	case "http.sslcainfo":
+		return g.certificates(config, value)
 	}
-	name := fmt.Sprintf(".config/git/included-%d", g.files)
+	if !filepath.IsAbs(value) && !strings.HasPrefix(value, "~/") {
+		return value // git looks for it in each repository
+	}
+	switch key {
+	case "core.excludesfile":
+		return g.file(config, path, "ignore", "exclude")
+	case "core.attributesfile":
+		return g.file(config, path, "attributes")
+	case "commit.template":
+		return g.file(config, path, "message", "template")
+	case "core.hookspath", "init.templatedir":
+		return g.programs(config, path)
+	}
+	return value
+}
+
+func (g *gitCopy) include(source string) string {
+	if g.included++; g.included > maxGitFiles {
+		g.fail(voice.Advise(fmt.Errorf("your git configuration includes more than %d files", maxGitFiles), "look for a loop of includes around "+source))
+		return ""
+	}
+	name := fmt.Sprintf(".config/git/included-%d", g.included)
 	var out strings.Builder
-	if err := g.rewrite(source, &out); err != nil {
-		return "", err
-	}
-	return "~/" + name, g.copier.Put(name, []byte(out.String()))
+	g.rewrite(source, &out)
+	g.put(name, []byte(out.String()))
+	return "~/" + name
 }
 
-// ignoreFile copies a file whole, so a configuration that a sandbox could have
-// written must not be able to name one.
-func (g *gitCopy) ignoreFile(source string) (string, error) {
-	const name = ".config/git/excludes"
-	if !strings.Contains(filepath.Base(source), "ignore") && !strings.Contains(filepath.Base(source), "exclude") {
-		return "~/" + name, nil
+func (g *gitCopy) file(config, source string, words ...string) string {
+	name := ".config/git/" + host.Key(source)
+	var data []byte
+	if g.mayName(config, source, words...) {
+		data = g.read(source)
 	}
-	data, err := g.copier.Source(source)
-	if err != nil {
-		return "", err
+	g.put(name, data)
+	return "~/" + name
+}
+
+// programs keeps a folder's place under home, since hooks call each other by it.
+func (g *gitCopy) programs(config, source string) string {
+	if !g.mayName(config, source, "hook", "template") || policy.Within(g.dirs.Home, source) {
+		return source
 	}
-	return "~/" + name, g.copier.Put(name, data)
+	name, inHome := strings.CutPrefix(source, g.dirs.Home+"/")
+	if !inHome {
+		name = ".config/git/" + host.Key(source)
+	}
+	g.folder(source, name)
+	return "~/" + name
 }
 
 func keepGitKey(section, name string) bool {
 	switch section {
 	case "user", "author", "committer":
-		return name == "name" || name == "email"
+		return has("name email useconfigonly", name)
 	case "core":
-		return slices.Contains([]string{"autocrlf", "eol", "safecrlf", "whitespace", "quotepath", "abbrev", "excludesfile"}, name)
+		return has("autocrlf eol safecrlf whitespace quotepath abbrev commentchar excludesfile attributesfile hookspath", name)
 	case "init":
-		return name == "defaultbranch"
+		return has("defaultbranch templatedir", name)
+	case "http":
+		return has("sslcainfo sslverify sslversion version postbuffer", name)
+	case "remote":
+		return name == "pushdefault"
+	case "commit":
+		return has("template verbose cleanup status", name)
 	case "push":
 		return name != "gpgsign"
+	case "tag":
+		return name == "sort"
 	}
-	return slices.Contains([]string{
-		"alias", "include", "includeif", "url", "pull", "fetch", "rebase", "merge", "branch", "diff", "log", "status", "color",
-		"rerere", "advice", "filter", "lfs", "submodule", "safe",
-	}, section)
-}
-
-func gitQuote(s string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s) + `"`
+	return has(`alias include includeif url pull fetch rebase merge branch checkout diff log status color column pretty
+		rerere advice filter lfs submodule safe apply am blame grep stash worktree transfer protocol i18n`, section)
 }

@@ -1,11 +1,14 @@
 package toolchain
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pelletier/go-toml/v2"
 
 	"cordon/internal/host"
 	"cordon/internal/policy"
@@ -14,7 +17,7 @@ import (
 // Registries asks the user's own tools, outside any project, which servers
 // they download packages from. A tool that is missing or fails has none.
 func Registries(dirs host.Dirs) (values []policy.Value) {
-	askers := []func(host.Dirs) []string{npmServers, goServers, pipServers, cargoServers}
+	askers := []func(host.Dirs) []string{npmServers, goServers, pipServers, cargoServers, uvServers, yarnServers, mavenServers, gradleServers}
 	answers := make([][]string, len(askers))
 	var wg sync.WaitGroup
 	for i, asker := range askers {
@@ -36,7 +39,7 @@ func ask(dirs host.Dirs, name string, args ...string) (string, bool) {
 }
 
 func urls(text string) []string {
-	fields := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,|'\"=", r) })
+	fields := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n,|'\"=()[]{}", r) })
 	return slices.DeleteFunc(fields, func(f string) bool { return !strings.HasPrefix(f, "http://") && !strings.HasPrefix(f, "https://") })
 }
 
@@ -65,21 +68,50 @@ func goServers(dirs host.Dirs) []string {
 	return servers
 }
 
-func pipServers(dirs host.Dirs) (servers []string) {
+func pipServers(dirs host.Dirs) []string {
 	out, ok := ask(dirs, "pip3", "config", "list")
 	if !ok {
 		return nil
 	}
+	var indexes []string
 	for line := range strings.Lines(out) {
 		if key, _, _ := strings.Cut(line, "="); strings.HasSuffix(key, "index-url") {
-			servers = append(servers, urls(strings.ReplaceAll(line, `\n`, " "))...)
+			indexes = append(indexes, urls(strings.ReplaceAll(line, `\n`, " "))...)
 		}
 	}
-	// pip lists only what was changed, and its own index keeps files on a second host.
-	if !strings.Contains(out, ".index-url=") || strings.Contains(out, "://pypi.org") {
-		servers = append(servers, "pypi.org", "files.pythonhosted.org")
+	// pip lists only what was changed.
+	return pythonServers(indexes, !strings.Contains(out, ".index-url="))
+}
+
+func uvServers(dirs host.Dirs) []string {
+	if _, ok := ask(dirs, "uv", "--version"); !ok {
+		return nil
 	}
-	return servers
+	var config struct {
+		Main  string   `toml:"index-url"`
+		Extra []string `toml:"extra-index-url"`
+		Index []struct {
+			URL     string
+			Default bool
+		}
+	}
+	readTOML(&config, dirs.UserConfig()+"/uv/uv.toml", "/etc/uv/uv.toml")
+	main := cmp.Or(os.Getenv("UV_DEFAULT_INDEX"), os.Getenv("UV_INDEX_URL"), config.Main)
+	indexes, replaced := append(urls(main+" "+os.Getenv("UV_INDEX")+" "+os.Getenv("UV_EXTRA_INDEX_URL")), config.Extra...), main != ""
+	for _, index := range config.Index {
+		indexes, replaced = append(indexes, urls(index.URL)...), replaced || index.Default
+	}
+	return pythonServers(indexes, !replaced)
+}
+
+// readTOML reads the first of paths that exists. What the tool could not use names no server.
+func readTOML[T any](into *T, paths ...string) {
+	for _, path := range paths {
+		if data, err := host.ReadFile(path, maxSettings); err == nil {
+			_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), into)
+			return
+		}
+	}
 }
 
 // cargoServers reads cargo's file, since stable cargo cannot print its configuration.
@@ -87,14 +119,95 @@ func cargoServers(dirs host.Dirs) (servers []string) {
 	if _, ok := ask(dirs, "cargo", "--version"); !ok {
 		return nil
 	}
-	config, _ := host.ReadFile(cmp.Or(os.Getenv("CARGO_HOME"), dirs.Home+"/.cargo")+"/config.toml", 1<<20)
-	for line := range strings.Lines(string(config)) {
-		if key, value, _ := strings.Cut(line, "="); slices.Contains([]string{"registry", "index"}, strings.TrimSpace(key)) {
-			servers = append(servers, urls(strings.ReplaceAll(value, "sparse+", ""))...)
+	var config struct {
+		Source map[string]struct {
+			Registry    string
+			ReplaceWith string `toml:"replace-with"`
+		}
+		Registries map[string]struct{ Index string }
+	}
+	cargoHome := dirs.EnvDir("CARGO_HOME", ".cargo")
+	readTOML(&config, cargoHome+"/config", cargoHome+"/config.toml")
+	var indexes []string
+	for _, source := range config.Source {
+		indexes = append(indexes, source.Registry)
+	}
+	for _, registry := range config.Registries {
+		indexes = append(indexes, registry.Index)
+	}
+	slices.Sort(indexes)
+	for _, index := range indexes {
+		for _, address := range urls(strings.TrimPrefix(index, "sparse+")) {
+			servers = append(append(servers, address), crateHosts(cargoHome, address, strings.HasPrefix(index, "sparse+"))...)
 		}
 	}
-	if !strings.Contains(string(config), "replace-with") {
+	if config.Source["crates-io"].ReplaceWith == "" {
 		servers = append(servers, "index.crates.io", "static.crates.io")
 	}
 	return servers
+}
+
+// The tools below are slow to start, or download themselves when asked anything,
+// so their folders show that they are in use.
+
+func yarnServers(dirs host.Dirs) (servers []string) {
+	if !slices.ContainsFunc(dirs.InHome(".yarn", ".yarnrc", ".yarnrc.yml", ".cache/yarn", "Library/Caches/Yarn"), exists) {
+		return nil
+	}
+	replaced := false
+	for _, file := range dirs.InHome(".yarnrc", ".yarnrc.yml") {
+		data, _ := host.ReadFile(file, maxSettings) // either may be missing
+		for _, s := range parseSettings(data, ": ") {
+			if has("registry npmRegistryServer", s.key) {
+				servers, replaced = append(servers, urls(s.value)...), replaced || s.indent == ""
+			}
+		}
+	}
+	if !replaced {
+		servers = append(servers, "registry.yarnpkg.com", "repo.yarnpkg.com")
+	}
+	return servers
+}
+
+func exists(path string) bool { return host.StampOf(path) != "" }
+
+const mavenCentral = "repo.maven.apache.org"
+
+func mavenServers(dirs host.Dirs) (servers []string) {
+	if !exists(dirs.Home + "/.m2") {
+		return nil
+	}
+	mirrored := false
+	for _, file := range []string{dirs.Home + "/.m2/settings.xml", "/etc/maven/settings.xml"} {
+		data, _ := host.ReadFile(file, maxSettings)
+		settings, _ := parseMaven(data) // what Maven could not use names no server
+		for _, source := range settings.sources() {
+			if source.Blocked != "true" {
+				of := strings.ReplaceAll(source.MirrorOf, ",", " ")
+				servers = append(servers, urls(source.URL)...)
+				mirrored = mirrored || !has(of, "!central") && (has(of, "central") || has(of, "*") || has(of, "external:*"))
+			}
+		}
+	}
+	if !mirrored {
+		servers = append(servers, mavenCentral)
+	}
+	return servers
+}
+
+func gradleServers(dirs host.Dirs) (servers []string) {
+	if !exists(gradleHome(dirs)) {
+		return nil
+	}
+	for _, name := range gradleScripts(dirs) {
+		data, _ := host.ReadFile(gradleHome(dirs)+"/"+name, maxSettings)
+		for _, s := range parseSettings(data, "") {
+			before, _, _ := strings.Cut(strings.ToLower(s.line), "http")
+			if !strings.ContainsAny(before, "/*") && (strings.Contains(before, "url") || strings.Contains(before, "maven")) {
+				servers = append(servers, urls(s.line)...)
+			}
+		}
+	}
+	// Builds name these themselves, whatever the scripts add.
+	return append(servers, mavenCentral, "plugins.gradle.org", "plugins-artifacts.gradle.org", "services.gradle.org", "downloads.gradle.org")
 }

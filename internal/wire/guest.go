@@ -53,10 +53,11 @@ func (*Opened) code(*coder) {}
 
 // Setup has the guest build the root and give up its powers.
 type Setup struct {
-	Mounts    []plan.Mount
-	Sockets   []string
-	Dir       string
-	NestUsers bool // whether user namespaces may be made inside
+	Mounts     []plan.Mount
+	Sockets    []string
+	Dir        string
+	NestUsers  bool // whether user namespaces may be made inside
+	NestMounts bool // and mount namespaces
 }
 
 func (*Setup) kind() kind { return kindSetup }
@@ -73,6 +74,7 @@ func (m *Setup) code(c *coder) {
 	list(c, &m.Sockets, text)
 	text(c, &m.Dir)
 	flag(c, &m.NestUsers)
+	flag(c, &m.NestMounts)
 }
 
 // Tree follows Setup once for each idmapped mount, and carries it.
