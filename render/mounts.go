@@ -20,6 +20,9 @@ func Mounts(p *plan.Plan) []plan.Mount {
 	for _, entry := range p.Paths {
 		r.share(entry)
 	}
+	for _, dir := range p.Fresh {
+		r.own(plan.Mount{Kind: plan.Tmpfs, Target: dir, Dir: true, Writable: true, Why: "this launch's alone"})
+	}
 	for _, link := range p.Links {
 		if _, access := r.shared.enclosing(link.Path); access == plan.None && !r.sealed(link.Path) {
 			r.own(plan.Mount{Kind: plan.Symlink, Source: link.Target, Target: link.Path})

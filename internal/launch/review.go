@@ -1,12 +1,228 @@
 package launch
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cordon/internal/ask"
+	"cordon/internal/audit"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
+	"cordon/internal/review"
+	"cordon/internal/voice"
 )
 
-func (l *live) reviewFeature(Request) feature { return feature{} }
+const (
+	whyGitHooks  = "git on the host runs these hooks"
+	whyGitConfig = "git on the host runs what this names"
+	whyGitLink   = "it tells git on the host where its hooks are"
+)
 
-func (s *Scope) planReview(*plan.Plan, *Access, Draft) error { return nil }
+// reviewFeature holds back what the launch leaves for the host to run.
+func (l *live) reviewFeature(Request) feature {
+	begin := func() (*review.Watch, error) { return nil, nil }
+	var watch *review.Watch
+	return feature{
+		arrive: func() error {
+			l.Recover()
+			return nil
+		},
+		prepare: func(p *plan.Plan) error {
+			watched := l.watched(l.access, p)
+			watched.Home, watched.Portables = p.PrivateHome, l.client.Portables(l.home(l.access), l.Dir, l.Project.Root, l.Project.Main)
+			for path, name := range standIn(p, fmt.Sprintf("%x", time.Now().UnixNano())) {
+				watched.StandIns[path] = filepath.Join(p.PrivateHome, name)
+			}
+			// While the sandbox is being built.
+			begin = sync.OnceValues(func() (*review.Watch, error) { return l.reviews().Begin(watched) })
+			go begin() //nolint:errcheck // start waits for the result
+			return nil
+		},
+		start: func() (err error) {
+			if watch, err = begin(); err != nil {
+				return voice.Advise(fmt.Errorf("cannot record what the host would run: %w", err), l.stateFix())
+			}
+			return nil
+		},
+		brief: func() []string {
+			return []string{"Files that the user's machine would run unasked (git hooks and most of git's configuration, .claude settings, skills and commands, " +
+				".mcp.json, .envrc, editor tasks) are moved aside if you change them, some within a second. Nothing is lost: write such a file once, " +
+				"do not retry, and tell the user to accept it with `cordon review`."}
+		},
+		tick:   func() { watch.Tick() },
+		finish: func() []string { return l.conclude(watch.End(), true) },
+		release: func() {
+			if watch, _ := begin(); watch != nil {
+				watch.Cancel()
+			}
+		},
+	}
+}
 
-func (s *Scope) reviewRules([]policy.Rule) []policy.Rule { return nil }
+func (s *Scope) reviews() review.Store { return review.Store{Dirs: s.Dirs} }
+
+func (s *Scope) watched(a *Access, p *plan.Plan) review.Launch {
+	watched := review.Launch{
+		Project: cmp.Or(s.Project.Main, s.Dirs.Home), Dir: s.Dir, ByPath: s.MacOS, StandIns: map[string]string{},
+		UserGit: []string{filepath.Join(s.Dirs.Home, ".gitconfig"), filepath.Join(s.Dirs.UserConfig(), "git/config")},
+	}
+	watched.UserFiles, watched.UserFolders = s.client.UserCode()
+	for _, rule := range a.Rules {
+		if grantsWriting(rule) && a.places[rule.Path].Exists && a.File(policy.Write, rule.Path).Allowed && !slices.Contains(watched.Roots, rule.Path) {
+			watched.Roots = append(watched.Roots, rule.Path)
+		}
+	}
+	// From a mount namespace of its own, a launch can move what is protected.
+	if !s.MacOS && a.Decide(policy.Value{Kind: policy.Preset, Name: "nested"}).Allowed {
+		return watched
+	}
+	for _, entry := range p.Paths {
+		if entry.Access != plan.Write && !entry.Loose && within(entry.Path, watched.Roots) {
+			watched.Sealed = append(watched.Sealed, entry.Path)
+		}
+	}
+	return watched
+}
+
+func grantsWriting(rule policy.Rule) bool {
+	return rule.Kind == policy.Write && !rule.Deny && rule.Source.Layer != policy.Default
+}
+
+// standIn lets git inside save each protected configuration, to a file in the private home.
+func standIn(p *plan.Plan, launch string) map[string]string {
+	names := map[string]string{}
+	for i, entry := range p.Paths {
+		if entry.Why == whyGitConfig && entry.Access == plan.Read && p.Engine != plan.Seatbelt {
+			names[entry.Path] = fmt.Sprintf(".git-config-%s-%d", launch, len(names))
+			p.Paths[i].StandIn = filepath.Join(p.Home, names[entry.Path])
+		}
+	}
+	return names
+}
+
+func (s *Scope) planReview(p *plan.Plan, _ *Access, draft Draft) error {
+	if len(draft.Command.Args) == 0 { // a launch has names of its own
+		standIn(p, "launch")
+	}
+	return nil
+}
+
+// reviewRules protects the repository at the top of each writable folder. What
+// is missing or is a link cannot take a mount, and is held back instead.
+func (s *Scope) reviewRules(chosen []policy.Rule) (rules []policy.Rule) {
+	is := func(path string, kind os.FileMode) bool {
+		place, err := s.Resolve(path)
+		return err == nil && place.Path == path && place.Exists && place.Mode.Type() == kind
+	}
+	for _, rule := range chosen {
+		if !grantsWriting(rule) || rule.Expired(time.Now()) {
+			continue
+		}
+		git := filepath.Join(rule.Path, ".git")
+		switch {
+		case is(git, os.ModeDir):
+		case is(git, 0):
+			rules = append(rules, policy.ByDefault(whyGitLink).Deny(policy.Write, git)...)
+			continue
+		case is(filepath.Join(rule.Path, "HEAD"), 0) && is(filepath.Join(rule.Path, "objects"), os.ModeDir):
+			git = rule.Path
+		default:
+			continue
+		}
+		if hooks := filepath.Join(git, "hooks"); is(hooks, os.ModeDir) {
+			rules = append(rules, policy.ByDefault(whyGitHooks).Deny(policy.Write, hooks)...)
+		}
+		if config := filepath.Join(git, "config"); is(config, 0) {
+			rules = append(rules, policy.ByDefault(whyGitConfig).Deny(policy.Write, config)...)
+		}
+	}
+	return rules
+}
+
+// Recover does what launches that were killed had left to do, in any project.
+func (s *Scope) Recover() {
+	for _, outcome := range s.reviews().Recover() {
+		if lines := s.conclude(outcome, false); len(lines) > 0 {
+			say(append([]string{"a launch in " + s.Dirs.Short(outcome.Project) + " was cut short"}, lines...))
+		}
+	}
+}
+
+// underReview runs a change to the project as if a launch made it, and returns what the user should hear.
+func (s *Scope) underReview(change func() error) ([]string, error) {
+	watched := review.Launch{Project: s.Project.Main, Dir: s.Dir}
+	for _, rule := range s.projectRules() {
+		watched.Roots = append(watched.Roots, rule.Path)
+	}
+	watch, err := s.reviews().Begin(watched)
+	if err != nil {
+		return nil, voice.Advise(err, s.stateFix())
+	}
+	err = change()
+	return s.conclude(watch.End(), false), err
+}
+
+// ReviewDesk deals with this project's changes.
+func (s *Scope) ReviewDesk() review.Desk { return s.reviewDesk(cmp.Or(s.Project.Main, s.Dirs.Home)) }
+
+func (s *Scope) reviewDesk(project string) review.Desk {
+	return review.Desk{
+		Shelf: s.reviews().Shelf(project),
+		Shorten: func(path string) string {
+			if name, ok := strings.CutPrefix(path, s.Dir+"/"); ok && s.Project.Root != "" {
+				return name
+			}
+			return s.Dirs.Short(path)
+		},
+		Log: func(c review.Change, decision string) error {
+			return s.Note(audit.Change{Kind: audit.KindReview, Project: project, Subject: c.Name(), Detail: decision + " " + c.ID}, false)
+		},
+	}
+}
+
+// conclude logs a watch's outcome, offers the review if it may, and returns what is left to say.
+func (s *Scope) conclude(outcome review.Outcome, mayAsk bool) []string {
+	for _, problem := range outcome.Problems {
+		voice.Report(os.Stderr, voice.Advise(fmt.Errorf("not all that the host would run could be checked: %w", problem), "look there before you run git or open an editor in it"))
+	}
+	changes := slices.DeleteFunc(outcome.Changes, func(c review.Change) bool { return c.Quiet })
+	if len(changes) == 0 {
+		return outcome.Notes
+	}
+	const maxNamed, maxLogged = 3, 100
+	desk, command := s.reviewDesk(outcome.Project), "cordon review"
+	var names []string
+	for i, change := range changes[:min(len(changes), maxLogged)] {
+		if err := desk.Log(change, "held back"); err != nil {
+			voice.Report(os.Stderr, err)
+		}
+		if i < maxNamed {
+			names = append(names, desk.Name(change))
+		}
+	}
+	held := "held back " + strings.Join(names, ", ")
+	if len(changes) > maxNamed {
+		held += fmt.Sprintf(" and %d more", len(changes)-maxNamed)
+	}
+	held += ", which could run outside the sandbox"
+	if outcome.Project != cmp.Or(s.Project.Main, s.Dirs.Home) {
+		command = "cd " + voice.Word(outcome.Project) + " && " + command
+	}
+	if mayAsk {
+		if tty, err := ask.OpenForOffer(); err == nil {
+			defer tty.Close()
+			say(append(outcome.Notes, held))
+			if left := desk.Ask(tty, changes); left > 0 {
+				return []string{"to decide later: " + command}
+			}
+			return nil
+		}
+	}
+	return append(outcome.Notes, held+"; to accept or drop: "+command)
+}
