@@ -182,6 +182,8 @@ func (a *Access) Enforcement(rule policy.Rule, engine plan.Engine) string {
 		return "gateway: swapped in for a stand-in"
 	case rule.Kind == policy.Folder || rule.Kind == policy.Role:
 		return "broker: each call"
+	case rule.Kind == policy.Preset && rule.Name == presetNested:
+		return "kernel: mount namespaces may be made (not on macOS, nor by root)"
 	case rule.Kind == policy.Preset && rule.Name != policy.Localhost:
 		return "as each rule in it"
 	case engine == plan.Seatbelt:

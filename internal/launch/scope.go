@@ -15,6 +15,7 @@ import (
 	"cordon/internal/policy"
 	"cordon/internal/policyfile"
 	"cordon/internal/project"
+	"cordon/internal/toolchain"
 	"cordon/internal/voice"
 	"cordon/pathcheck"
 )
@@ -28,6 +29,7 @@ type Scope struct {
 	MacOS   bool   // the policy is for macOS
 
 	client   claude.Client
+	tooling  *toolchain.Usage // found once, for the rules and the plan
 	resolver host.Resolver
 	reserved []string // the sandbox has its own, so no grant may cover them
 	closed   []string // nothing in them can be a project or be written
