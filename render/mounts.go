@@ -28,6 +28,7 @@ func Mounts(p *plan.Plan) []plan.Mount {
 			r.own(plan.Mount{Kind: plan.Symlink, Source: link.Target, Target: link.Path})
 		}
 	}
+	r.caches()
 	r.etc()
 	return r.mounts
 }

@@ -86,6 +86,8 @@ func (r *root) step(m plan.Mount) error {
 		return r.writeText(m.Target, m.Source, 0o755)
 	case plan.Mirror:
 		return r.mirror(m)
+	case plan.Overlay:
+		return r.overlay(m)
 	}
 	mount, err := r.detached(m)
 	if err != nil {

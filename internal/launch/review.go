@@ -79,7 +79,7 @@ func (s *Scope) watched(a *Access, p *plan.Plan) review.Launch {
 		}
 	}
 	// From a mount namespace of its own, a launch can move what is protected.
-	if !s.MacOS && a.Decide(policy.Value{Kind: policy.Preset, Name: "nested"}).Allowed {
+	if p.Nested {
 		return watched
 	}
 	for _, entry := range p.Paths {
