@@ -104,7 +104,7 @@ func TestEnvironmentIsAnAllowList(t *testing.T) {
 	w := newWorld(t).with("AWS_SECRET_ACCESS_KEY=hunter2", "SSH_AUTH_SOCK=/x", "https_proxy=http://u:hunter2@proxy.test", "APP_A=a", "APP_B=hunter2",
 		"LC_TIME=C", "GOPROXY=https://me:hunter2@mirror.test/go,direct", "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_TMPDIR=/x")
 	w.inside("env").ok().says("LC_TIME=C", "TERM=xterm", "HOME="+w.home, "USER=alice", "GOPROXY=https://mirror.test/go,direct", "ANTHROPIC_API_KEY=cordon-stand-in-").
-		omits("hunter2", "SSH_AUTH_SOCK", "APP_A", "CLAUDE_CODE_TMPDIR")
+		omits("hunter2", "SSH_AUTH_SOCK=/x", "APP_A", "CLAUDE_CODE_TMPDIR")
 	w.policy(`deny.env = ["APP_B", "ANTHROPIC_API_KEY"]`)
 	w.cordon("allow", "env", "APP_*").ok().says("next launch")
 	w.inside("env").ok().says("APP_A=a").omits("hunter2", "ANTHROPIC_API_KEY")

@@ -176,9 +176,6 @@ func (t *tokens) release() {
 	}
 }
 
-// tokenRules has nothing to add: the client's keys are among its own rules.
-func (s *Scope) tokenRules([]policy.Rule) []policy.Rule { return nil }
-
 // TokenOffers lists the grants worth offering here: tokens that the user has at
 // hand, and the policy neither grants nor denies.
 func (s *Scope) TokenOffers(a *Access) []token.Offer { return token.Offers(s.Dirs, a.Policy) }
