@@ -28,12 +28,13 @@ install-system: build
 	sudo $(abspath $(BIN))/cordon install --system --yes
 
 # Every date in a release is its commit's, so that the same commit gives the same bytes.
+# Programs enter an archive in the order in which they are finished, so they are built one by one.
 dist: export SOURCE_DATE_EPOCH = $(shell git log -1 --format=%ct)
 dist: export CORDON_DATE = $(shell TZ=UTC git log -1 --date=format-local:%FT%TZ --format=%cd)
 dist: export CORDON_NUMBER = $(NUMBER)
 dist: export CORDON_VERSION = $(VERSION)
 dist:
-	go run $(GORELEASER) release --snapshot --clean
+	go run $(GORELEASER) release --snapshot --clean --parallelism 1
 
 # Installs from the archive, from the package and from a clone, in the tests' lab. Needs root.
 dist-test: dist
