@@ -3,6 +3,7 @@ package tests
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -32,6 +33,7 @@ type mockAPI struct {
 	mu            sync.Mutex
 	results       []string
 	authorization string
+	requests      strings.Builder
 }
 
 func (m *mockAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +41,8 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Messages []struct{ Content json.RawMessage }
 		Tools    []json.RawMessage
 	}
-	if !strings.HasSuffix(r.URL.Path, "/v1/messages") || json.NewDecoder(r.Body).Decode(&request) != nil {
+	body, _ := io.ReadAll(r.Body)
+	if !strings.HasSuffix(r.URL.Path, "/v1/messages") || json.Unmarshal(body, &request) != nil {
 		http.NotFound(w, r)
 		return
 	}
@@ -57,6 +60,7 @@ func (m *mockAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	m.mu.Lock()
+	m.requests.Write(body)
 	if m.authorization = r.Header.Get("Authorization"); len(results) > len(m.results) {
 		m.results = results
 	}
@@ -85,6 +89,13 @@ func (m *mockAPI) seen() (results []string, authorization string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.results, m.authorization
+}
+
+// told returns all that the model has been sent.
+func (m *mockAPI) told() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.requests.String()
 }
 
 // withRealClient sets the user up as someone who already uses the client, with the mock on loopback.

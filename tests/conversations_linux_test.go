@@ -66,7 +66,7 @@ func TestALaunchCanOnlyAddToTheHostsConversations(t *testing.T) {
 			w.write(folder+"/"+name+".jsonl", ours+"kept\n")
 		}
 		w.write(folder+"/theirs.jsonl", theirs)
-		client("-c", `echo more >> grown.jsonl; sed -i s/kept/forged/ rewritten.jsonl; : > cut.jsonl; rm removed.jsonl
+		client("--resume", `echo more >> grown.jsonl; sed -i s/kept/forged/ rewritten.jsonl; : > cut.jsonl; rm removed.jsonl
 			cp grown.jsonl new.jsonl; cp grown.jsonl theirs.jsonl; cp grown.jsonl settings.json
 			ln -s grown.jsonl link.jsonl; mkfifo fifo.jsonl; mkdir "$PWD-web" memory; cp grown.jsonl "$PWD-web"; cp grown.jsonl memory
 			echo '{"cwd":"/elsewhere"}' > foreign.jsonl; cp grown.jsonl huge.jsonl; truncate -s 2G huge.jsonl`).

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"cordon/internal/host"
 	"cordon/internal/plan"
@@ -27,14 +28,18 @@ type Client struct {
 	dirs   host.Dirs
 	config string // its folder
 	global string // its state file
+
+	setup     *Setup // the one last worked out
+	variables func() Variables
 }
 
 // Find follows CLAUDE_CONFIG_DIR. Inside a launch the files are at their usual places.
 func Find(dirs host.Dirs) Client {
-	c := Client{dirs, dirs.EnvDir("CLAUDE_CONFIG_DIR", configName), filepath.Join(dirs.Home, globalName)}
+	c := Client{dirs: dirs, config: dirs.EnvDir("CLAUDE_CONFIG_DIR", configName), global: filepath.Join(dirs.Home, globalName), setup: new(Setup)}
 	if filepath.IsAbs(os.Getenv("CLAUDE_CONFIG_DIR")) {
 		c.global = filepath.Join(c.config, globalName)
 	}
+	c.variables = sync.OnceValue(c.Variables)
 	return c
 }
 
@@ -84,7 +89,7 @@ func (c Client) Rules(root string) []policy.Rule {
 		c.hostRules(),
 		policy.ByDefault("the client's variables").Allow(policy.Env, variables()...),
 		policy.ByDefault("names a place outside the sandbox").Deny(policy.Env,
-			"CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SSE_PORT"),
+			"CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR", "CLAUDE_CODE_EXECPATH", EditorPort),
 		policy.ByDefault("your set-up of the client").Allow(policy.Read, host.Under(c.config, sharedNames()...)...),
 		policy.ByDefault("instructions above the project").Allow(policy.Read, instructions...),
 		policy.ByDefault("other projects' conversations").Deny(policy.Read, c.config, c.global),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,9 +49,12 @@ func (r registration) entry(command string) string {
 }
 
 // insideSettings are the settings of every confined client: its own sandbox
-// cannot nest in cordon's, and the guard sees each tool call.
+// is off unless it can nest in cordon's, and the guard sees each tool call.
 func insideSettings(p *plan.Plan, more string) string {
-	return `{"sandbox":{"enabled":false},"disableAllHooks":false,` + more +
+	if !p.Nested {
+		more += `"sandbox":{"enabled":false},`
+	}
+	return `{"disableAllHooks":false,` + more +
 		`"hooks":{"` + guardHook.event + `":[` + guardHook.entry(p.Stub()) + `],"` + briefingHook.event + `":[` + briefingHook.entry(p.Stub()) + `]}}`
 }
 
@@ -60,6 +62,9 @@ func insideSettings(p *plan.Plan, more string) string {
 func (c Client) AddTo(p *plan.Plan, isClient bool) error {
 	p.Command.Env = append(p.Command.Env, "DISABLE_AUTOUPDATER=1", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1")
 	if p.Engine != plan.Seatbelt {
+		if c.inUse(p.PrivateHome) {
+			p.Fresh = append(p.Fresh, c.registries()...)
+		}
 		more := ""
 		if machineDisablesHooks() {
 			more = `"allowManagedHooksOnly":true,` // the nearest to that which leaves the guard on
@@ -69,7 +74,7 @@ func (c Client) AddTo(p *plan.Plan, isClient bool) error {
 		return nil
 	}
 	p.Command.Env = append(p.Command.Env, "CLAUDE_CODE_TMPDIR="+p.MacOS.Temp())
-	p.MacOS.Sealed = []string{filepath.Join(configName, settingsName)}
+	p.MacOS.Sealed = []string{insideSettingsName}
 	if !isClient {
 		return nil
 	}

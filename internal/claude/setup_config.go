@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -25,6 +24,7 @@ const maxGlobal = 64 << 20
 type Site struct {
 	Root, Main, Dir string
 	Writable        []string // what a launch there may write
+	Readable        []string // what the user has let it read besides
 }
 
 // entry is one thing in the configuration that the client runs or loads.
@@ -61,7 +61,11 @@ func (c Client) newReader(site Site) *reader {
 
 // exposed reports whether a sandbox, or the project's authors, could have written a resolved path.
 func (r *reader) exposed(path string) bool {
-	return r.dirs.WasWritable(path) || slices.ContainsFunc(r.site.Writable, func(dir string) bool { return policy.Within(path, dir) })
+	return within(path, r.site.Writable) || r.dirs.WasWritable(path)
+}
+
+func within(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(path, dir) })
 }
 
 func (r *reader) steered(place host.Place) bool {
@@ -76,10 +80,8 @@ func (r *reader) read(path string, limit int64) (data []byte, trusted bool) {
 		return nil, false
 	}
 	data, _ = host.ReadFile(place.Path, limit) // what the client cannot read, it does without
-	return withoutMark(data), !r.exposed(place.Path)
+	return withoutBOM(data), !r.exposed(place.Path)
 }
-
-func withoutMark(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
 
 // decode keeps what it can: one member of the wrong type spoils only itself.
 func decode[T any](data []byte) (value T) {
@@ -121,7 +123,7 @@ func (r *reader) readRepositoryServers() {
 			break
 		}
 		data, _ := host.ReadIn(dir, ".mcp.json", maxSettings) // most have none
-		r.addServers(entry{}, parseObject(parseObject(withoutMark(data))["mcpServers"]))
+		r.addServers(entry{}, parseObject(parseObject(withoutBOM(data))["mcpServers"]))
 	}
 }
 
@@ -170,9 +172,9 @@ func (r *reader) readPlugins(enabled map[string]bool, trusted bool) {
 		label := fmt.Sprintf("plugin %.60q", id)
 		name, market, _ := strings.Cut(id, "@")
 		r.readMarketplace(entry{label: label, trusted: trusted && marketsTrusted}, markets[market].InstallLocation, name)
-		for _, copy := range installed[id] {
-			if filepath.IsAbs(copy.InstallPath) && slices.Contains([]string{"", r.site.Root, r.site.Main}, copy.ProjectPath) {
-				r.readPlugin(entry{label: label, trusted: trusted && listTrusted, folder: filepath.Clean(copy.InstallPath)})
+		for _, one := range installed[id] {
+			if filepath.IsAbs(one.InstallPath) && slices.Contains([]string{"", r.site.Root, r.site.Main}, one.ProjectPath) {
+				r.readPlugin(entry{label: label, trusted: trusted && listTrusted, folder: filepath.Clean(one.InstallPath)})
 			}
 		}
 	}

@@ -3,21 +3,22 @@ package claude
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
+	"cordon/internal/host"
 	"cordon/internal/policy"
 )
 
 const (
 	maxTranscript = 1 << 30
 	maxOpening    = 32 << 20 // searched for the working folder; a first prompt may hold images
+	copyPiece     = 4 << 20
 	partialName   = ".cordon-partial"
 )
 
@@ -28,13 +29,13 @@ var (
 
 // copy brings one transcript up to date. It only ever adds to the end of one,
 // so neither side can rewrite or erase what the other has.
-func (t *Transcripts) copy(source *os.Root, path string, to side, name string) error {
-	from, info, err := openRegular(source, path, os.O_RDONLY)
+func (t *Transcripts) copy(ctx context.Context, source *os.Root, path string, to side, name string) error {
+	from, info, err := host.OpenRegular(source, path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	if !t.owns(from) {
+	if !t.owns(openingOf(from)) {
 		return nil
 	}
 	if info.Size() > maxTranscript {
@@ -50,7 +51,7 @@ func (t *Transcripts) copy(source *os.Root, path string, to side, name string) e
 	defer target.Close()
 	path = filepath.Join(to.name, name)
 	if err = extend(target, path, from, info.Size()); errors.Is(err, os.ErrNotExist) {
-		err = create(target, path, from, info.Size())
+		err = create(ctx, target, path, from, info.Size())
 	}
 	// --continue takes the latest, which a date in the future would stay.
 	if err != nil || info.ModTime().After(time.Now()) {
@@ -59,36 +60,29 @@ func (t *Transcripts) copy(source *os.Root, path string, to side, name string) e
 	return target.Chtimes(path, info.ModTime(), info.ModTime())
 }
 
-func openRegular(root *os.Root, path string, flag int) (*os.File, os.FileInfo, error) {
-	f, err := root.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o600)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := f.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		f.Close()
-		return nil, nil, errors.Join(err, errors.New("it is not a regular file"))
-	}
-	return f, info, nil
+// opening is the first record of a conversation that says where it began.
+type opening struct {
+	Cwd        string `json:"cwd"`
+	Entrypoint string `json:"entrypoint"`
 }
 
-// owns reports whether a conversation began in the project.
-func (t *Transcripts) owns(transcript io.ReaderAt) bool {
+func (t *Transcripts) owns(o opening) bool {
+	return o.Cwd != "" && policy.Within(filepath.Clean(o.Cwd), t.project)
+}
+
+func openingOf(transcript io.ReaderAt) opening {
 	lines := bufio.NewScanner(io.NewSectionReader(transcript, 0, maxOpening))
 	lines.Buffer(nil, maxOpening)
 	for lines.Scan() {
-		var record struct {
-			Cwd string `json:"cwd"`
-		}
-		if json.Unmarshal(lines.Bytes(), &record) == nil && record.Cwd != "" {
-			return policy.Within(filepath.Clean(record.Cwd), t.project)
+		if record := decode[opening](lines.Bytes()); record.Cwd != "" {
+			return record
 		}
 	}
-	return false
+	return opening{}
 }
 
 func extend(root *os.Root, path string, from *os.File, size int64) error {
-	to, info, err := openRegular(root, path, os.O_RDWR|os.O_APPEND)
+	to, info, err := host.OpenRegular(root, path, os.O_RDWR|os.O_APPEND)
 	if err != nil {
 		return err
 	}
@@ -107,17 +101,22 @@ func hashOf(file io.ReaderAt, size int64) []byte {
 }
 
 // create lets the client see a transcript only once it is whole.
-func create(root *os.Root, path string, from *os.File, size int64) error {
+func create(ctx context.Context, root *os.Root, path string, from *os.File, size int64) error {
 	if err := root.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	partial := filepath.Join(filepath.Dir(path), partialName)
 	_ = root.Remove(partial) // left by a launch that was killed
-	to, _, err := openRegular(root, partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	to, _, err := host.OpenRegular(root, partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(to, from, size)
+	// In pieces, so that a launch that ends does not wait for a large one.
+	for left := size; left > 0 && err == nil; left -= copyPiece {
+		if err = ctx.Err(); err == nil {
+			_, err = io.CopyN(to, from, min(left, copyPiece))
+		}
+	}
 	if err = errors.Join(err, to.Close()); err != nil {
 		return errors.Join(err, root.Remove(partial))
 	}

@@ -5,6 +5,7 @@
 package home
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -118,6 +119,20 @@ func (h Home) Read(name string) []byte {
 	return data
 }
 
+// Base returns what a merged file was last made from, or nil. It lies outside the home.
+func (h Home) Base(name string) []byte {
+	data, _ := host.ReadFile(filepath.Join(h.State, "base", filepath.Base(name)), maxFileSize)
+	return data
+}
+
+// SetBase records that.
+func (h Home) SetBase(name string, data []byte) error {
+	if bytes.Equal(h.Base(name), data) {
+		return nil
+	}
+	return host.WriteIn(h.State, filepath.Join("base", filepath.Base(name)), data)
+}
+
 // Write replaces a file of the private home.
 func (h Home) Write(name string, data []byte) error {
 	return h.obstacle(name, host.WriteIn(h.Dir(), name, data))
@@ -175,6 +190,9 @@ func (c *Copier) Merge(name string, merge func(current []byte) ([]byte, error)) 
 	}
 	return c.home.Write(name, data)
 }
+
+// Home is the home that the seed is for.
+func (c *Copier) Home() Home { return c.home }
 
 // Copy is a seed for one file, passed through a filter.
 func Copy(source, name string, filter func([]byte) []byte) Seed {

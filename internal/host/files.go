@@ -42,14 +42,32 @@ func ReadIn(dir, name string, limit int64) ([]byte, error) {
 	return readRegular(f, limit)
 }
 
+// OpenRegular opens a file below a root in which an agent could have planted anything.
+func OpenRegular(root *os.Root, name string, flag int) (*os.File, fs.FileInfo, error) {
+	f, err := root.OpenFile(name, flag|readFlags, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := statRegular(f)
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
+}
+
+func statRegular(f *os.File) (fs.FileInfo, error) {
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", f.Name())
+	}
+	return info, err
+}
+
 func readRegular(f *os.File, limit int64) ([]byte, error) {
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
+	if _, err := statRegular(f); err != nil {
 		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", f.Name())
 	}
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if int64(len(data)) > limit {

@@ -23,9 +23,10 @@ func (d Dirs) MarkWritable(path string) error {
 	return WriteIn(d.State, filepath.Join("writable", Key(path)), []byte(path+"\n"))
 }
 
-func (d Dirs) writableMark(path string) string {
-	return filepath.Join(d.State, "writable", Key(path))
-}
+// WritableMarks is the folder of those records. Its stamp changes with each new one.
+func (d Dirs) WritableMarks() string { return filepath.Join(d.State, "writable") }
+
+func (d Dirs) writableMark(path string) string { return filepath.Join(d.WritableMarks(), Key(path)) }
 
 // WasWritable reports whether any sandbox of this user could have written path.
 func (d Dirs) WasWritable(path string) bool {

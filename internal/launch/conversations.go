@@ -2,9 +2,9 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"cordon/internal/claude"
@@ -14,29 +14,37 @@ import (
 // Long enough for the launch to finish first, and too short to type /resume.
 const importDelay = 200 * time.Millisecond
 
-// shareConversations brings in the host's conversations, and returns what takes
-// the launch's out. Only a launch that resumes one waits for the copy.
+// shareConversations brings in the host's conversations and prompts, and returns
+// what takes the launch's conversations out. A launch waits only for those that it resumes.
 func (l *live) shareConversations(request Request) (finish func()) {
 	if !request.Client || l.Project.Root == "" {
 		return func() {}
 	}
-	transcripts := l.client.Transcripts(l.home(l.access), l.Project.Root, l.Dir)
-	ctx, cancel := context.WithCancel(context.Background())
-	resumes := claude.Resumes(request.Args[1:])
-	bringIn := sync.OnceValue(func() error { return transcripts.In(ctx, resumes) })
+	private := l.home(l.access)
+	transcripts := l.client.Transcripts(private, l.Project.Root, l.Dir)
+	var said error
 	report := func(err error) {
-		if err != nil {
+		if err != nil && (said == nil || err.Error() != said.Error()) {
 			voice.Report(os.Stderr, fmt.Errorf("could not share all conversations with the client outside: %w", err))
+			said = err
 		}
 	}
-	if resumes {
-		report(bringIn())
-		bringIn = func() error { return nil }
+	wanted := claude.Resumes(request.Args[1:])
+	if wanted != (claude.Wanted{}) {
+		report(transcripts.InFor(wanted))
 	}
-	time.AfterFunc(importDelay, func() { _ = bringIn() })
+	before, imported := transcripts.Stamp(), make(chan error, 1)
+	ctx, cancel := context.WithCancel(context.Background())
+	timer := time.AfterFunc(importDelay, func() {
+		imported <- errors.Join(l.client.ImportHistory(ctx, private, l.Project.Root), transcripts.In(ctx))
+	})
 	return func() {
 		cancel()
-		report(bringIn())
+		if !timer.Stop() {
+			report(<-imported)
+		} else if wanted == (claude.Wanted{}) && transcripts.Stamp() == before {
+			return // it began no conversation, and had no time to take one up
+		}
 		report(transcripts.Out())
 	}
 }

@@ -1,0 +1,304 @@
+package claude
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"cordon/internal/guard/shell"
+	"cordon/internal/host"
+	"cordon/internal/policy"
+)
+
+const (
+	maxScript       = 1 << 20
+	maxPackageDepth = 3 // folders between a script and its package's manifest
+	walkPatience    = 2 * time.Second
+
+	shellEndings  = ".sh .bash .zsh .fish"
+	scriptEndings = ".js .mjs .cjs .ts .mts .py .rb .pl .php .lua .jar .dll .ps1 .jq .awk"
+	shellBuiltins = "echo printf pwd type kill exec ulimit jobs let disown"
+)
+
+// follower finds the files that one part needs, by following its command as the
+// guard would. Programs and scripts are shared. Data is not, since it may be a
+// secret: it is only noted, so that the user can be told.
+type follower struct {
+	*scanner
+	entry entry
+	part  *Part
+
+	line    string   // the command, with the client's variables filled in
+	scripts []string // the folders of the shell scripts so far
+	data    []string
+	handed  string // the script that a shell is about to read
+	byPath  string // the name of a program that has just been found by its path
+}
+
+func (s *scanner) follow(e entry) *follower {
+	return &follower{scanner: s, entry: e, part: &Part{Label: e.label, Vital: e.vital}}
+}
+
+// need notes a path, shares it if it may, and reports whether it exists.
+func (f *follower) need(path string, share bool) bool {
+	if !filepath.IsAbs(path) || !shell.Known(path) {
+		return false
+	}
+	path = filepath.Clean(path)
+	if f.inProject(path) || policy.Within(path, "/dev") || policy.Within(path, "/proc") {
+		return host.StampOf(path) != ""
+	}
+	if _, seen := f.stamps[path]; !seen {
+		f.stamps.Add(path)
+	}
+	place, err := f.resolver.Resolve(path)
+	if err != nil || !place.Exists {
+		return false
+	}
+	if !slices.Contains(f.part.Files, place.Path) {
+		f.part.Files = append(f.part.Files, place.Path)
+	}
+	// What is granted under its real name lacks only the link that leads to it.
+	share = share || path != place.Path && (within(place.Path, f.site.Readable) || within(place.Path, f.site.Writable))
+	if share && (!within(path, f.Open) || !within(place.Path, f.Open)) && f.mayShare(place) {
+		f.share(path, f.entry.label)
+		for i, link := range place.Links {
+			// A link in a shared folder still has its own text inside, which has to lead somewhere.
+			if hop := (policy.Base{Dir: filepath.Dir(link.Path)}).Abs(link.Target); i+1 < len(place.Links) && f.leadsTo(hop, place) {
+				f.share(hop, f.entry.label)
+			}
+		}
+	}
+	return true
+}
+
+func (f *follower) leadsTo(path string, place host.Place) bool {
+	other, err := f.resolver.Resolve(path)
+	return err == nil && other.Path == place.Path
+}
+
+func (f *follower) inProject(path string) bool {
+	return f.site.Root != "" && policy.Within(path, f.site.Root)
+}
+
+// variable gives the client's own variables. The user's are left unknown, since a project's .envrc can set them.
+func (f *follower) variable(name, fallback string) string {
+	known := map[string]string{"HOME": f.dirs.Home, pluginRoot: f.entry.plugin, projectDir: f.site.Dir}
+	return cmp.Or(known[name], fallback, shell.Unknown)
+}
+
+func (f *follower) server(s *server) {
+	if s.Command != "" {
+		f.command(command{s.Command, append([]string{}, s.Args...)})
+	}
+	if s.HeadersHelper != "" {
+		f.command(command{Command: s.HeadersHelper})
+	}
+	for _, value := range s.needs(f.entry.trusted) {
+		f.part.Grants = append(f.part.Grants, [2]string{string(value.Kind), value.String()})
+	}
+}
+
+func (f *follower) command(c command) {
+	if f.line = c.Command; c.Args != nil {
+		words := append([]string{c.Command}, c.Args...)
+		for i := range words {
+			words[i] = substitute(words[i], f.variable)
+		}
+		f.line = shell.Quote(words...)
+	}
+	script := f.line
+	for _, name := range []string{pluginRoot, projectDir} {
+		script = "export " + name + "=" + shell.Quote(f.variable(name, "")) + "\n" + script
+	}
+	// What was found before a walk gave up still counts.
+	_ = shell.Walk(script, shell.Start{Home: f.dirs.Home, Dir: cmp.Or(f.site.Dir, f.dirs.Home), Deadline: time.Now().Add(walkPatience)}, f)
+}
+
+// missing reports a program only where the command is sure to run it.
+func (f *follower) missing(name string) {
+	guarded := slices.ContainsFunc([]string{"||", "&&", "if ", "case "}, func(word string) bool { return strings.Contains(f.line, word) })
+	if !guarded && len(f.scripts) == 0 && shell.Known(name) && !f.inProject(filepath.Clean(name)) && !strings.ContainsAny(name, "*?[") {
+		f.part.Missing = cmp.Or(f.part.Missing, name)
+	}
+}
+
+// program shares a program with what it needs to start.
+func (f *follower) program(path string) {
+	if !f.need(path, f.entry.trusted) {
+		f.missing(path)
+		return
+	}
+	place, err := f.resolver.Resolve(path)
+	if err != nil || f.inProject(filepath.Clean(path)) {
+		return
+	}
+	if env := filepath.Dir(filepath.Dir(path)); host.StampOf(filepath.Join(env, "pyvenv.cfg")) != "" {
+		f.need(env, f.entry.trusted && !f.exposed(env))
+	}
+	if shell.Listed(scriptEndings, filepath.Ext(place.Path)) {
+		f.packageOf(place.Path)
+	}
+}
+
+// interpreter follows the first line of a script.
+func (f *follower) interpreter(text string) {
+	line, _, _ := strings.Cut(text, "\n")
+	rest, ok := strings.CutPrefix(line, "#!")
+	words := slices.DeleteFunc(strings.Fields(rest), func(word string) bool { return word[0] == '-' || filepath.Base(word) == "env" })
+	switch {
+	case !ok || len(words) == 0:
+	case filepath.IsAbs(words[0]):
+		f.program(words[0])
+	default:
+		f.onPath(words[0])
+	}
+}
+
+func (f *follower) onPath(name string) {
+	var tried []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		path := filepath.Join(dir, name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && filepath.IsAbs(dir) {
+			f.program(path)
+			return
+		}
+		tried = append(tried, path)
+	}
+	// A call's name is in lower case, and so may not be the program's.
+	if respelled := !strings.Contains(f.line, name) && strings.Contains(strings.ToLower(f.line), name); !respelled {
+		f.missing(name)
+	}
+	if f.part.Missing == name {
+		for _, path := range tried {
+			f.stamps.Add(path)
+		}
+	}
+}
+
+// packageOf shares what a script can import: the parts of its package that hold code.
+func (f *follower) packageOf(script string) {
+	top := script
+	for range maxPackageDepth {
+		root := filepath.Dir(top)
+		if policy.Within(f.dirs.Home, root) || root == f.config {
+			return
+		}
+		manifests := host.Under(root, "package.json", "pyproject.toml", "requirements.txt", "deno.json", "Gemfile")
+		if slices.ContainsFunc(manifests, func(path string) bool { return host.StampOf(path) != "" }) {
+			if top == script {
+				top = root
+			}
+			for _, path := range slices.Concat([]string{top}, manifests, host.Under(root, "node_modules", ".venv")) {
+				if host.StampOf(path) != "" && (path == top || !policy.Within(path, top)) {
+					f.need(path, f.entry.trusted && !f.exposed(root))
+				}
+			}
+			f.hideSecrets(top)
+			return
+		}
+		top = root
+	}
+}
+
+func (f *follower) hideSecrets(dir string) {
+	if !slices.ContainsFunc(f.setup.Shared, func(s Share) bool { return s.Path == dir }) {
+		return
+	}
+	entries, _ := os.ReadDir(dir) // it is stamped, so a new secret is noticed
+	for _, e := range entries {
+		if name := e.Name(); strings.HasPrefix(name, ".env") || shell.Listed(".git .npmrc .netrc .pypirc", name) {
+			f.setup.Hidden = append(f.setup.Hidden, filepath.Join(dir, name))
+		}
+	}
+}
+
+// Content is asked for programs, scripts, sourced files and what cat would print.
+func (f *follower) Content(path string) string {
+	if !filepath.IsAbs(path) || !shell.Known(path) || f.inProject(filepath.Clean(path)) {
+		return shell.Unknown
+	}
+	path = filepath.Clean(path)
+	info, err := os.Stat(path)
+	isShell := f.handed == path
+	if !isShell && (err != nil || info.IsDir() || info.Mode()&0o111 == 0 || slices.Contains(f.data, path)) {
+		return shell.Unknown // Origin hears of it, if it is a program
+	}
+	f.program(path)
+	data, trusted := f.read(path, maxScript)
+	if !trusted || !f.entry.trusted || data == nil {
+		return shell.Unknown
+	}
+	f.interpreter(string(data))
+	if place, err := f.resolver.Resolve(path); err == nil && (isShell || strings.HasPrefix(string(data), "#!")) {
+		f.scripts = append(f.scripts, filepath.Dir(path), filepath.Dir(place.Path))
+	}
+	return string(data)
+}
+
+// Read is asked before Content for a shell's script, a sourced file or a redirection.
+// A sourced file is code only beside a script: elsewhere it most often holds secrets.
+func (f *follower) Read(path string) error {
+	path = filepath.Clean(path)
+	name := strings.ToLower(filepath.Base(path))
+	beside := slices.ContainsFunc(f.scripts, func(dir string) bool { return policy.Within(path, dir) && !policy.Within(f.dirs.Home, dir) })
+	secret := name[0] == '.' || slices.ContainsFunc([]string{"secret", "env", "token", "key", "cred", "private"}, func(word string) bool { return strings.Contains(name, word) })
+	words := strings.FieldsFunc(f.line, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|(", r) })
+	named := strings.Contains(f.line, filepath.Base(path)) && !strings.Contains(f.line, "<") && !slices.Contains(words, "source") && !slices.Contains(words, ".")
+	if named || beside && !secret && shell.Listed(shellEndings, filepath.Ext(path)) {
+		f.handed = path
+	} else {
+		f.note(path)
+	}
+	return nil
+}
+
+// note records data, unless the private home or temp folder has a file of its own there.
+func (f *follower) note(path string) {
+	f.data = append(f.data, path)
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && policy.Within(path, f.dirs.Home) && path != f.global && !policy.Within(path, f.config) {
+		f.need(path, false)
+	}
+}
+
+// Origin is asked for a program that is named by its path, and is no shell script.
+func (f *follower) Origin(path string) string {
+	f.program(path)
+	f.byPath = filepath.Base(path)
+	return path
+}
+
+// Run looks for the script that an interpreter is given.
+func (f *follower) Run(call shell.Call) error {
+	if !strings.EqualFold(f.byPath, call.Name) && !shell.Listed(shellBuiltins, call.Name) && shell.Known(call.Name) {
+		f.onPath(call.Name)
+	}
+	f.byPath = ""
+	dir := call.Dir()
+	switch name := strings.TrimRight(call.Name, "0123456789."); {
+	case name == "docker" || name == "podman":
+		f.part.Docker = len(f.scripts) == 0
+	case name == "cat":
+		for _, arg := range call.Args {
+			f.note(filepath.Clean(call.Abs(arg)))
+		}
+	case shell.Listed("node bun deno tsx npx python pypy uv ruby perl php lua java dotnet pwsh jq awk", name):
+		for i, arg := range call.Args {
+			if i > 0 && (call.Args[i-1] == "--directory" || call.Args[i-1] == "--project") {
+				dir = call.Abs(arg)
+				f.packageOf(filepath.Join(dir, "pyproject.toml"))
+			} else if shell.Listed(scriptEndings, filepath.Ext(arg)) && !strings.ContainsAny(arg, "=:|\n") && shell.Known(dir+arg) {
+				f.program(policy.Base{Dir: dir}.Abs(arg))
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// Write and Glob have nothing to add.
+func (f *follower) Write(string, string, bool) error { return nil }
+func (f *follower) Glob(string) []string             { return nil }
