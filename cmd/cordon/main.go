@@ -36,6 +36,8 @@ func confine(request launch.Request) {
 	run := launch.Run
 	if launch.Inside() {
 		run = launch.RunInPlace
+	} else if request.Updates() {
+		run = launch.Update
 	}
 	status, err := run(request)
 	if err != nil {

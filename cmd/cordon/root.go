@@ -71,12 +71,15 @@ func execute() int {
 
 // inScope runs a command that is about the working folder, on the host.
 func inScope(run func(*launch.Scope, []string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		if launch.Inside() {
 			return failure{launch.ErrInside}
 		}
 		scope, err := launch.Here()
 		if err == nil {
+			if cmd.Name() != "hook" { // whose stderr goes to the model
+				scope.Recover()
+			}
 			err = run(scope, args)
 		}
 		if err != nil {

@@ -96,7 +96,13 @@ func (s *Scope) serviceOffers() (offers []offer) {
 		offers = append(offers, offerOf(policy.Value{Kind: policy.TCP, Host: policy.Host{Name: policy.Localhost}, Port: port.Value}, port.Where))
 	}
 	offers = append(offers, s.mcpOffers()...)
+	if len(s.client.EditorWindows(s.Project.Root)) > 0 {
+		offers = append(offers, presetOffer("editor"))
+	}
 	if survey.HasManifest(s.Project.Root) {
+		if ask.Desktop() {
+			offers = append(offers, presetOffer("clipboard"))
+		}
 		if offers = append(offers, presetOffer("docs")); s.MacOS {
 			offers = append(offers, presetOffer(policy.Localhost))
 		}

@@ -79,7 +79,7 @@ func (l *live) moot(e audit.Event) bool {
 	p, _ := l.inForce()
 	switch rule := e.Verdict.Rule; {
 	case e.Kind != "":
-		return e.Kind != audit.KindCredential // the agent was told, or the user was there
+		return e.Kind != audit.KindCredential && e.Kind != kindClipboard // the agent was told, or the user was there
 	case e.Outcome == audit.Failed:
 		return rule != nil && rule.Source.Layer == policy.Default // the client reports on its own hosts
 	case e.Tool != "":
