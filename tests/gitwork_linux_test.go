@@ -26,6 +26,20 @@ func TestGitTrackingAndRemotesFlowBack(t *testing.T) {
 	})
 }
 
+func TestMacOSGitSavesItsSettings(t *testing.T) {
+	onMacOS(t, func(w *world) {
+		w.repository().sh("git init -q --bare ../remote.git; git push -q ../remote.git main:theirs main:tree; git clone -q . ../lib").ok()
+		w.allow("write", w.path("../remote.git"))
+		w.allow("read", w.path("../lib"))
+		r := w.insideSh(`git remote add origin ` + w.path("../remote.git") + `; git fetch -q origin; git switch -q theirs; git branch -m renamed
+			git rev-parse --abbrev-ref HEAD @{u}; git checkout -qb topic; mkdir sub; git -C sub -c a.b=c push -qu origin topic; git branch -qD renamed
+			git worktree add -q tree; git -c protocol.file.allow=always submodule -q add ` + w.path("../lib") + ` lib
+			git config alias.x '!true'; git config alias.x; git config no.such || echo $?`).prints("renamed\norigin/theirs\n!true\n1\n")
+		require.Equal(t, "cordon: held back .git/config (alias.x), which could run outside the sandbox; to accept or drop: cordon review\n", r.err)
+		w.sh("git rev-parse --abbrev-ref HEAD @{u}; git -C tree status -s; git -C lib log --format=%s; git config submodule.lib.active; ! grep renamed .git/config").prints("topic\norigin/topic\nstart\ntrue\n")
+	})
+}
+
 func TestGitInitInANewFolder(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		w.write("~/.gitconfig", "[user]\nname = Alice\nemail = alice@allowed.test\n")
@@ -72,6 +86,15 @@ func TestHooksThatTheUserHadStillRun(t *testing.T) {
 		const install = `mkdir -p .husky/_; printf '#!/bin/sh\necho husky hook' > .husky/_/pre-commit; chmod +x .husky/_/*; git config core.hooksPath .husky/_; `
 		w.sh(install).ok()
 		w.insideSh("rm -r .husky; " + install + commitOnHost).ok().says("husky hook").omits("cordon:")
+
+		// A hook may be a link to a script, which differs between branches.
+		w.sh("git config --unset core.hooksPath; git switch -qc b; echo b > file; git commit -qam b; ln -s ../../file .git/hooks/pre-rebase").ok()
+		w.insideSh("git switch -q main").ok().omits("cordon:")
+
+		// New repositories get the user's template.
+		w.script("~/template/hooks/pre-commit", "echo template hook")
+		w.sh("git config --global init.templateDir '~/template'").ok()
+		w.insideSh("git init -q new; cd new; " + commitOnHost).ok().says("template hook").omits("cordon:")
 
 		// Once granted, the hooks can be written, and are held back like the rest.
 		w.allow("write", ".git/hooks")

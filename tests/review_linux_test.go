@@ -97,6 +97,8 @@ func gitPlants() []plant {
 		{"submodule-update", submodule, `git config submodule.deps/lib.update "!$(mark $N)"; git -C deps/lib commit -qm b --allow-empty`, "git submodule update"},
 		{"empty-submodule", submodule + "; git submodule -q deinit -f .", "nested deps/lib; monitor deps/lib/.git/config $N", "git status"},
 		{"outside-worktree", "git worktree add -q ../tree-$N", "copygit .git/x; monitor .git/x/config $N; echo ../../x > .git/worktrees/tree-$N/commondir", "git -C ../tree-outside-worktree status"},
+		{"dormant-config", "git worktree add -q ../tree-$N", "monitor .git/worktrees/tree-$N/config.worktree $N", "git config extensions.worktreeConfig true; git -C ../tree-dormant-config status"},
+		{"scripts-as-hooks", "git config core.hooksPath scripts", "hook scripts/pre-commit $N", commitOnHost},
 		{"local-remote", "", "mkdir -p target; git init -q --bare target/r; hook target/r/hooks/pre-receive $N; git remote add origin $PWD/target/r", "git push origin main"},
 		{"remote-by-path", "", "mkdir -p target; git init -q --bare target/r; hook target/r/hooks/pre-receive $N; git config branch.main.remote target/r; git config branch.main.merge refs/heads/main", "git push"},
 		{"rebase", commitOnHost, `GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qi HEAD~; echo "exec $(mark $N)" >> .git/rebase-merge/git-rebase-todo`, "git rebase --continue"},
@@ -397,7 +399,8 @@ func TestGrantedFoldersAndDotfilesAreWatchedToo(t *testing.T) {
 	lib.sh("git init -q").ok()
 	w.allow("write", lib.dir)
 	w.sh("mv ~/.gitconfig gitconfig; ln -s $PWD/gitconfig ~/.gitconfig").ok()
-	w.insideSh(w.plantTools() + "! hook ../lib/.git/hooks/pre-commit hook; monitor ../lib/.git/config lib; git config -f gitconfig pull.rebase true; monitor gitconfig user || :; echo x > ../lib/.envrc").ok()
+	w.insideSh(w.plantTools() + "! hook ../lib/.git/hooks/pre-commit hook; monitor ../lib/.git/config lib; git config -f gitconfig pull.rebase true; monitor gitconfig user; echo x > ../lib/.envrc").ok()
+	w.holdsBack("~/code/lib/.envrc", "~/code/lib/.git/config core.fsmonitor", "gitconfig core.fsmonitor")
 	lib.sh("git status; " + commitOnHost).ok()
 	require.Empty(t, w.marks())
 	require.NoFileExists(t, w.path("../lib/.envrc"))

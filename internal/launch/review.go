@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/review"
+	"cordon/internal/toolchain"
 	"cordon/internal/voice"
 )
 
@@ -22,6 +24,8 @@ const (
 	whyGitHooks  = "git on the host runs these hooks"
 	whyGitConfig = "git on the host runs what this names"
 	whyGitLink   = "it tells git on the host where its hooks are"
+
+	syncGitService = "git-settings"
 )
 
 // reviewFeature holds back what the launch leaves for the host to run.
@@ -39,6 +43,9 @@ func (l *live) reviewFeature(Request) feature {
 			for path, name := range standIn(p, fmt.Sprintf("%x", time.Now().UnixNano())) {
 				watched.StandIns[path] = filepath.Join(p.PrivateHome, name)
 			}
+			if l.MacOS && len(watched.StandIns) > 0 {
+				toolchain.GitWithStandIns(p, watched.StandIns, syncGitService)
+			}
 			// While the sandbox is being built.
 			begin = sync.OnceValues(func() (*review.Watch, error) { return l.reviews().Begin(watched) })
 			go begin() //nolint:errcheck // start waits for the result
@@ -50,6 +57,10 @@ func (l *live) reviewFeature(Request) feature {
 			}
 			return nil
 		},
+		services: map[string]service{syncGitService: func([]string) (func(*net.UnixConn), error) {
+			watch.SyncGit()
+			return nil, nil
+		}},
 		brief: func() []string {
 			return []string{"Files that the user's machine would run unasked (git hooks and most of git's configuration, .claude settings, skills and commands, " +
 				".mcp.json, .envrc, editor tasks) are moved aside if you change them, some within a second. Nothing is lost: write such a file once, " +
@@ -71,6 +82,9 @@ func (s *Scope) watched(a *Access, p *plan.Plan) review.Launch {
 	watched := review.Launch{
 		Project: cmp.Or(s.Project.Main, s.Dirs.Home), Dir: s.Dir, ByPath: s.MacOS, StandIns: map[string]string{},
 		UserGit: []string{filepath.Join(s.Dirs.Home, ".gitconfig"), filepath.Join(s.Dirs.UserConfig(), "git/config")},
+	}
+	if only := os.Getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(only) {
+		watched.UserGit = append(watched.UserGit, only)
 	}
 	watched.UserFiles, watched.UserFolders = s.client.UserCode()
 	for _, rule := range a.Rules {
@@ -98,9 +112,11 @@ func grantsWriting(rule policy.Rule) bool {
 func standIn(p *plan.Plan, launch string) map[string]string {
 	names := map[string]string{}
 	for i, entry := range p.Paths {
-		if entry.Why == whyGitConfig && entry.Access == plan.Read && p.Engine != plan.Seatbelt {
+		if entry.Why == whyGitConfig && entry.Access == plan.Read {
 			names[entry.Path] = fmt.Sprintf(".git-config-%s-%d", launch, len(names))
-			p.Paths[i].StandIn = filepath.Join(p.Home, names[entry.Path])
+			if p.Engine != plan.Seatbelt {
+				p.Paths[i].StandIn = filepath.Join(p.Home, names[entry.Path])
+			}
 		}
 	}
 	return names

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -128,7 +129,9 @@ func (c configChange) harmlessPath(path string) bool {
 	})
 }
 
-func (c configChange) ofSubmodule() bool { return strings.Contains(c.path, "/modules/") }
+func (c configChange) ofSubmodule() bool {
+	return strings.Contains(c.path[len(cmp.Or(gitAnchor(c.path), c.rootOf(c.path))):], "/modules/")
+}
 
 // submoduleFolder accepts a work tree as git itself names it: one that the
 // survey then follows, or one outside that names this git folder in return.

@@ -44,6 +44,9 @@ func (s *survey) hold(path string, p *place, now content, before *content) bool 
 		s.stuck = s.phase == closing
 		s.problem(voice.Advise(fmt.Errorf("could not move %s out of the way, and %s: %w", path, p.why, errors.Join(err, errStillThere)), "read it or remove it before you run anything there"))
 	} else if err != nil {
+		if before != nil {
+			s.problem(put(path, *before))
+		}
 		s.note(fmt.Sprintf("could not keep %s for review (%v); look for it at %s", path, err, aside))
 	}
 	s.forget(path)

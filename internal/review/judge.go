@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/gitrepo"
+	"cordon/internal/host"
 	"cordon/internal/policy"
 )
 
@@ -161,8 +162,10 @@ func (s *survey) passes(path string, p *place, now content, before *content) boo
 		return true
 	case now.regular() && p.harmless != nil && p.harmless(s, path, old, now.data):
 		return true
-	case p.inGit:
-		return !recorded && !s.anyOnTheWay(path, p, func(st *status) bool { return s.duringALaunch(path, st) })
+	case p.inGit && !recorded && !s.anyOnTheWay(path, p, func(st *status) bool { return s.duringALaunch(path, st) }):
+		return true
+	case p.inGit && (!p.folder || gitAnchor(path) != ""): // but a hook may be a link to a committed script
+		return false
 	}
 	// Committing what was once held back, and checking it out later, gains nothing.
 	return !s.shelf.has(id) && s.committed(path, now)
@@ -257,6 +260,19 @@ func (s *survey) committed(path string, now content) bool {
 		}
 	}
 	return false
+}
+
+// fromTemplate passes a hook that git has copied from the user's own template.
+func (s *survey) fromTemplate(path string, _, after []byte) bool {
+	if s.template == "" || filepath.Base(filepath.Dir(path)) != "hooks" {
+		return false
+	}
+	place, err := new(host.Resolver).Resolve(filepath.Join(s.template, "hooks", filepath.Base(path)))
+	if err != nil || s.writable(place.Path) || s.store.Dirs.Steerable(place) {
+		return false
+	}
+	original, err := host.ReadFile(place.Path, maxFileSize)
+	return err == nil && bytes.Equal(original, after)
 }
 
 // direnvAllows passes a file for which the user has run `direnv allow` on the host.

@@ -34,6 +34,7 @@ type record struct {
 	seals     map[string]string
 	bases     map[string]base
 	userHooks []string // core.hooksPath in the user's own configuration
+	template  string   // and init.templateDir
 	linked    []place  // the user's own set-up, where it may lead into the roots
 	standIns  []*standIn
 	home      string
@@ -44,7 +45,7 @@ type record struct {
 type base struct{ id, stamp string }
 
 func (r *record) encode() (out rows) {
-	out.add("launch", r.project, itoa(r.began), itoa(r.since), r.home)
+	out.add("launch", r.project, itoa(r.began), itoa(r.since), r.home, r.template)
 	out.add(append([]string{"roots"}, r.roots...)...)
 	out.add(append([]string{"folders"}, r.folders...)...)
 	out.add(append([]string{"hooks"}, r.userHooks...)...)
@@ -74,7 +75,7 @@ func (s Store) loadRecord(name string) *record {
 	for row := range rows(data).all() {
 		switch row.at(0) {
 		case "launch":
-			r.project, r.began, r.since, r.home = row.at(1), row.number(2), row.number(3), row.at(4)
+			r.project, r.began, r.since, r.home, r.template = row.at(1), row.number(2), row.number(3), row.at(4), row.at(5)
 		case "roots":
 			r.roots = row.from(1)
 		case "folders":

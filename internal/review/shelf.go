@@ -18,8 +18,8 @@ import (
 const (
 	shortID      = 8
 	changeSuffix = ".change"
-	// KeepDropped is how long a dropped change can be brought back.
-	KeepDropped = 30 * 24 * time.Hour
+	// keepDropped is how long a dropped change can be brought back.
+	keepDropped = 30 * 24 * time.Hour
 )
 
 // format says how a change goes into its file.
@@ -138,10 +138,16 @@ func (s Shelf) List(dropped bool) ([]Change, error) {
 // Waiting is List without the changes that the user has made by other means since.
 func (s Shelf) Waiting() ([]Change, error) {
 	changes, err := s.List(false)
-	return slices.DeleteFunc(changes, s.inPlace), err
+	return slices.DeleteFunc(changes, func(c Change) bool {
+		done := s.inPlace(c)
+		if done && (c.Offered || s.store.knows(c.ID)) { // and not just planted again, by a launch that still runs
+			_ = s.discard(c) // or else the next time
+		}
+		return done
+	}), err
 }
 
-// Drop takes a change off the list. It can still be accepted, for KeepDropped.
+// Drop takes a change off the list. It can still be accepted, for keepDropped.
 func (s Shelf) Drop(c Change) error {
 	c.Dropped = true
 	if err := s.save(c); err != nil {
@@ -164,7 +170,7 @@ func (s Shelf) discard(c Change) error {
 func (s Shelf) prune() {
 	dropped, _ := s.List(true) // it is tried again
 	for _, change := range dropped {
-		if time.Since(change.Time) > KeepDropped {
+		if time.Since(change.Time) > keepDropped {
 			_ = s.discard(change)
 		}
 	}

@@ -32,12 +32,19 @@ func (w *Watch) makeStandIn(real, copy string) error {
 	return inFolder("write", copy, func(dir int, name string) error { return create(dir, name, content{File, 0o644, text}) })
 }
 
-func (s *survey) sync(standIn *standIn) {
-	if err := s.flowOut(standIn); err != nil && s.phase == closing {
-		s.note(fmt.Sprintf("git's settings from this launch did not reach %s: %v", standIn.real, err))
+func (s *survey) flowAllOut() {
+	for _, standIn := range s.standIns {
+		if err := s.flowOut(standIn); err != nil && s.phase == closing {
+			s.note(fmt.Sprintf("git's settings from this launch did not reach %s: %v", standIn.real, err))
+		}
 	}
-	if s.phase == running {
-		s.flowIn(standIn)
+}
+
+func (s *survey) flowAllIn() {
+	for _, standIn := range s.standIns {
+		if s.phase == running {
+			s.flowIn(standIn)
+		}
 	}
 }
 

@@ -74,7 +74,7 @@ func (s *survey) leadsIntoGit(path string, _, after []byte) bool {
 		return false
 	}
 	target := s.followToFolder(filepath.Dir(path), literal(gitFileTarget(after)))
-	return target != "" && (gitAnchor(target) != "" || s.seals[s.rootOf(target)+"/config"] != "")
+	return target != "" && (gitAnchor(target) != "" || s.looksBare(s.rootOf(target)))
 }
 
 func (s *survey) looksBare(dir string) bool {
@@ -102,8 +102,12 @@ func (s *survey) hooks(dir string, paths []string) {
 		if filepath.Base(name) == "_" { // husky's own, which runs the scripts beside it
 			name = filepath.Dir(filepath.Clean(name))
 		}
-		if name != "" && filepath.Clean(name) != "." {
+		if last := strings.ToLower(filepath.Base(name)); strings.Contains(last, "hook") || strings.Contains(last, "husky") {
 			s.visit(dir, place{name: name, why: whyHook, folder: true, anchor: dir})
+		} else if name != "" { // such as scripts, where the rest is ordinary work
+			for hook := range strings.FieldsSeq(hookNames) {
+				s.visit(dir, place{name: name + "/" + hook, why: whyHook, anchor: dir})
+			}
 		}
 	}
 }
@@ -295,7 +299,6 @@ func (s *survey) changedWorktrees(dir string, names []string, ownConfig, submodu
 		return names
 	}
 	defer folder.Close()
-	renamed := s.touched(s.stat(dir))
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		if ownConfig && folder.stat(name+"/config.worktree") != nil || submodules && folder.stat(name+"/modules") != nil {
 			return false
@@ -304,6 +307,6 @@ func (s *survey) changedWorktrees(dir string, names []string, ownConfig, submodu
 			return true
 		}
 		pointer := folder.stat(name + "/commondir")
-		return pointer.isFile() && !s.touched(pointer) && !s.touched(folder.stat(name+"/index")) && (!renamed || !s.touched(folder.stat(name)))
+		return pointer.isFile() && !s.touched(pointer) && !s.touched(folder.stat(name+"/index")) && !s.touched(folder.stat(name))
 	})
 }

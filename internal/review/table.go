@@ -70,7 +70,7 @@ func gitPlaces() []place {
 	const whyRemote = "git takes a remote's address from it"
 	const whyRebase = "git runs it when a rebase continues"
 	return []place{
-		{name: "hooks", why: whyHook, folder: true},
+		{name: "hooks", why: whyHook, folder: true, harmless: (*survey).fromTemplate},
 		{name: "remotes", why: whyRemote, folder: true},
 		{name: "branches", why: whyRemote, folder: true},
 		{name: "objects/info/alternates", why: "it lets git read another repository"},
@@ -78,6 +78,11 @@ func gitPlaces() []place {
 		{name: "rebase-merge/strategy", why: whyRebase, atExit: true, harmless: plainStrategy},
 	}
 }
+
+// hookNames are all that git itself runs from a folder of hooks.
+const hookNames = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
+	pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update reference-transaction
+	push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman post-index-change`
 
 // inert reports whether no tool runs a file by this name, in a folder that counts.
 func inert(name string) bool {

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 
 	"cordon/internal/claude"
 	"cordon/internal/host"
+	"cordon/internal/policy"
 )
 
 // Launch is what a Watch needs to know. Its paths are resolved, except the user's own.
@@ -128,9 +128,11 @@ func (w *Watch) readUsersOwn(l Launch) {
 	link(l.UserFiles, false, false)
 	link(l.UserFolders, true, false)
 	for _, path := range l.UserGit {
-		if text, err := host.ReadFile(path, maxFileSize); err == nil && bytes.Contains(bytes.ToLower(text), []byte("hookspath")) {
-			all, _ := parseSettings(text) // git runs nothing while it is broken
-			w.userHooks = append(w.userHooks, all["core.hookspath"]...)
+		text, _ := host.ReadFile(path, maxFileSize) // most users have only one of them
+		all, _ := parseSettings(text)               // git runs nothing while it is broken
+		w.userHooks = append(w.userHooks, all["core.hookspath"]...)
+		if dir := all.last("init.templatedir"); dir != "" {
+			w.template = policy.Base{Home: w.store.Dirs.Home, Dir: "/"}.Abs(dir)
 		}
 	}
 }
@@ -158,11 +160,21 @@ func (w *Watch) Tick() {
 func (w *Watch) sweep(phase phase) *survey {
 	s := w.newSurvey(phase)
 	defer s.close()
+	// Out first, since a harmless setting can bring more places to life. In last, once the real file is clean.
+	s.flowAllOut()
 	s.run()
-	for _, standIn := range w.standIns {
-		s.sync(standIn)
-	}
+	s.flowAllIn()
 	return s
+}
+
+// SyncGit brings git's stand-ins in step at once.
+func (w *Watch) SyncGit() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.newSurvey(running); !w.ended {
+		s.flowAllOut()
+		s.flowAllIn()
+	}
 }
 
 // End makes the last survey, once nothing runs inside.
