@@ -2,8 +2,10 @@ package guard
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cordon/internal/guard/shell"
@@ -65,13 +67,52 @@ func (c *check) login(call shell.Call, to address, options shell.Options, comman
 	if usersOwn {
 		s.Commands, s.Forwards, s.Dynamic = given.Commands, given.Forwards, given.Dynamic
 	}
-	if err := c.route(call, s, options, usersOwn && given.ProxyCommand == ""); err != nil || to.host == "" {
+	if err := each(s.Commands, func(command string) error { return call.Script(s.Expand(command)) }); err != nil {
 		return err
 	}
-	if err := c.reach(destination{by: call.Name, host: s.Host(), port: cmp.Or(s.Port, "22"), ssh: true}); err != nil {
+	alias, approved := c.alias(s, given, usersOwn)
+	if approved {
+		c.servers++
+		return c.beyond(call, s, options, command)
+	}
+	err = c.route(call, s, options, usersOwn && given.ProxyCommand == "")
+	if err == nil && to.host != "" {
+		err = c.reach(destination{by: call.Name, host: s.Host(), port: cmp.Or(s.Port, "22"), ssh: true})
+	}
+	// Approving the alias is enough, and gives no shell on a bastion.
+	var refused *refusal
+	if alias.Kind != "" && s.Jump+s.ProxyCommand != "" && errors.As(err, &refused) && refused.grant.Kind != "" {
+		return c.denied(Remote, refused.what, c.policy.Decide(alias), alias)
+	}
+	if err != nil || to.host == "" {
 		return err
 	}
 	return c.beyond(call, s, options, command)
+}
+
+// alias returns the grant that names a host as the user's configuration does, if
+// the command leaves the way there to that. The supervisor then makes the connection.
+func (c *check) alias(s *sshconfig.Settings, given sshconfig.Settings, usersOwn bool) (grant policy.Value, approved bool) {
+	name, err := policy.ParseHost(s.Alias)
+	if err != nil || !usersOwn || given.HostName+given.Jump+given.ProxyCommand != "" {
+		return grant, false
+	}
+	usual := s
+	if given.Port != "" {
+		usual = &sshconfig.Settings{Alias: s.Alias}
+		_, _ = c.configure(shell.Call{}, usual, "") // the user's own file gives no error
+	}
+	port, err := strconv.ParseUint(cmp.Or(s.Port, "22"), 10, 16)
+	usualPort, usualErr := strconv.ParseUint(cmp.Or(usual.Port, "22"), 10, 16)
+	if err != nil || usualErr != nil {
+		return grant, false
+	}
+	if grant = (policy.Value{Kind: policy.SSH, Host: name, Port: uint16(port)}); port == usualPort {
+		grant.Port = 22
+	}
+	behind, _ := policy.ParseHost(s.Host())
+	deny := c.policy.Connect(policy.Endpoint{Host: behind, Port: uint16(port)}).Rule
+	return grant, (deny == nil || !deny.Deny) && len(c.policy.Logins(name, uint16(port), uint16(usualPort))) > 0
 }
 
 func applyOption(s *sshconfig.Settings, option shell.Option) {
@@ -145,12 +186,9 @@ func (c *check) configure(call shell.Call, s *sshconfig.Settings, file string) (
 	return true, nil
 }
 
-// route judges what ssh runs or passes through on its way.
+// route judges what ssh passes through on its way.
 func (c *check) route(call shell.Call, s *sshconfig.Settings, options shell.Options, usersProxy bool) error {
-	err := each(s.Commands, func(command string) error { return call.Script(s.Expand(command)) })
 	switch {
-	case err != nil:
-		return err
 	case s.Jump != "" && s.Jump != "none":
 		config := slices.DeleteFunc(slices.Clone(options), func(o shell.Option) bool { return o.Name != "-F" })
 		return each(strings.Split(s.Jump, ","), func(hop string) error {

@@ -1,6 +1,11 @@
 package launch
 
 import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"cordon/internal/creds/gitsign"
 	"cordon/internal/creds/sshhost"
 	"cordon/internal/creds/sshkey"
 	"cordon/internal/policy"
@@ -60,6 +65,70 @@ func (s *Scope) OfferServer(typed policy.Value) (offer SSHOffer, err error) {
 		offer.Keys = append(offer.Keys, policy.Rule{Value: value}.With(policy.Terms{Server: offer.Server.Value}))
 	}
 	return offer, nil
+}
+
+// HasKeyFor reports whether some key is already granted for a server.
+func (s *Scope) HasKeyFor(server policy.Value) (bool, error) {
+	access, err := s.Load()
+	if err != nil {
+		return false, err
+	}
+	return slices.ContainsFunc(access.Keys(false), func(r *policy.Rule) bool { return overlap(r.Terms().Server, server) }), nil
+}
+
+// overlap reports whether a key's host, which may be none, has a login in common with a server's grant.
+func overlap(only, server policy.Value) bool {
+	covers := func(a, b policy.Value) bool {
+		return a.Host == b.Host && a.Port == b.Port || policy.New([]policy.Rule{{Value: a}}, time.Time{}).Decide(b).Allowed
+	}
+	return only.Kind == "" || (covers(only, server) || covers(server, only)) && (only.User == "" || server.User == "" || only.User == server.User)
+}
+
+// CheckKey returns a key's grant as it is to be stored, once the key has been
+// found, and what else stands in the way of its use.
+func (s *Scope) CheckKey(grant policy.Rule) (_ policy.Rule, notes []string, err error) {
+	terms := grant.Terms()
+	if grant.GPG() {
+		terms.Key.Sign = true
+		return grant.With(terms), nil, gitsign.Check(s.Dirs, &grant)
+	}
+	config := sshhost.Load(s.Dirs)
+	where := config.Anywhere()
+	if terms.Server.Kind != "" {
+		var server *sshhost.Server
+		if terms.Server, server, err = config.Grant(terms.Server); err != nil {
+			return grant, nil, err
+		} else if server != nil {
+			where = server.Keys()
+		}
+	}
+	grant.Value = s.ResolvedSSH(grant.Value)
+	grant = grant.With(terms)
+	access, err := s.Load()
+	if err != nil {
+		return grant, nil, err
+	}
+	key, err := (&sshkey.Ring{Dirs: s.Dirs}).Look(where).Granted(access.Policy, &grant)
+	if err != nil {
+		return grant, nil, err
+	}
+	if key.NeedsPassphrase() {
+		notes = append(notes, "each launch will ask for its passphrase, unless your ssh agent has it: ssh-add "+voice.Word(key.Name))
+	} else if err := key.Usable(); err != nil {
+		notes = append(notes, "it cannot sign yet: "+withFix(err))
+	}
+	if place, err := s.Resolve(grant.Name); err == nil && place.Exists && filepath.IsAbs(grant.Name) && access.File(policy.Read, place.Path).Allowed {
+		notes = append(notes, "launches have been able to read its file; from the next one on, only a read grant that names it opens it")
+	}
+	approved := slices.ContainsFunc(access.Rules, func(r policy.Rule) bool { return r.Kind == policy.SSH && !r.Deny && overlap(terms.Server, r.Value) })
+	switch {
+	case approved || terms.Key.Sign:
+	case terms.Server.Kind == "":
+		notes = append(notes, "it logs in only to approved servers, and there is none yet: cordon allow ssh [USER@]HOST")
+	default:
+		notes = append(notes, "that server is not approved yet: "+terms.Server.Command("allow"))
+	}
+	return grant, notes, nil
 }
 
 // ResolvedSSH returns an ssh or key value as `cordon allow` stores it.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -46,11 +47,14 @@ func parseKey(s string, base Base) (Value, error) {
 	return Value{Kind: Key, Name: v.Path}, err
 }
 
+// GPG reports whether a key is one of GPG's.
+func (v Value) GPG() bool { return strings.HasPrefix(v.Name, GPGPrefix) }
+
 func (r Rule) checkKey() error {
 	switch terms := r.Terms(); {
 	case terms.Key.Sign && terms.Server != Value{}:
 		return errors.New("a key that signs commits takes no host; to log in with it too, grant it a second time")
-	case !terms.Key.Sign && strings.HasPrefix(r.Name, GPGPrefix):
+	case !terms.Key.Sign && r.GPG():
 		return errors.New("a GPG key can only sign commits, so its grant needs sign")
 	}
 	return nil
@@ -80,6 +84,11 @@ func (p *Policy) Logins(name Host, port, usual uint16) (grants []*Rule) {
 		}
 	}
 	return grants
+}
+
+// LogsInAs reports whether an ssh grant covers a value's user too, if it has one.
+func (p *Policy) LogsInAs(v Value) bool {
+	return v.User == "" || slices.ContainsFunc(p.Logins(v.Host, v.Port, 22), func(r *Rule) bool { return r.User == "" || r.User == v.User })
 }
 
 // Stricter reports whether a asks the user more often than b.

@@ -14,6 +14,7 @@ import (
 
 	"cordon/internal/guard/sshconfig"
 	"cordon/internal/host"
+	"cordon/internal/policy"
 )
 
 // Markers of a line in known_hosts.
@@ -70,26 +71,32 @@ func (s *Server) hostKeys(files *knownFiles) HostKeys {
 	alias := first(s.settings, "hostkeyalias")
 	keys := HostKeys{principal: strings.ToLower(cmp.Or(alias, s.settings.Host()))}
 	// Like ssh, fall back on what is known of the host without its port.
-	names := []string{keys.principal}
-	if alias == "" && s.Port != 22 {
-		names = []string{knownName(keys.principal, s.Port), keys.principal}
-	}
-	for _, name := range names {
-		for _, path := range s.paths(slices.Concat(own, global)) {
-			keys.collect(files.text(path), name)
+	for _, port := range []uint16{s.Port, 22} {
+		if alias != "" {
+			port = 22
 		}
-		if keys.Known() {
+		for _, path := range s.paths(slices.Concat(own, global)) {
+			for _, name := range knownNames(keys.principal, port) {
+				keys.collect(files.text(path), name)
+			}
+		}
+		if keys.Known() || port == 22 {
 			break
 		}
 	}
 	return keys
 }
 
-func knownName(name string, port uint16) string {
-	if port == 22 {
-		return name
+// knownNames gives this machine all its spellings, since a grant has only one.
+func knownNames(name string, port uint16) []string {
+	names := []string{name}
+	if name == policy.Localhost {
+		names = append(names, "127.0.0.1", "::1")
 	}
-	return "[" + name + "]:" + strconv.Itoa(int(port))
+	for i := 0; i < len(names) && port != 22; i++ {
+		names[i] = "[" + names[i] + "]:" + strconv.Itoa(int(port))
+	}
+	return names
 }
 
 // collect passes over lines that it cannot read, as ssh does.
@@ -150,9 +157,9 @@ func (k HostKeys) Proves(key ssh.PublicKey) bool {
 }
 
 // lines writes the entries under one name.
-func (k HostKeys) lines(name string) (lines []string) {
+func (k HostKeys) lines(name policy.Host, port uint16) (lines []string) {
 	for _, e := range k.entries {
-		line := name + " " + string(ssh.MarshalAuthorizedKey(e.key))
+		line := strings.Join(knownNames(name.String(), port), ",") + " " + string(ssh.MarshalAuthorizedKey(e.key))
 		if e.marker != "" {
 			line = "@" + e.marker + " " + line
 		}

@@ -159,8 +159,8 @@ func (c *Config) Anywhere() sshkey.Where {
 	return s.Keys()
 }
 
-// plainUser reports whether a name can go into a command, and into a grant.
-func plainUser(user string) bool {
+// PlainUser reports whether a name can go into a command, and into a grant.
+func PlainUser(user string) bool {
 	return !strings.HasPrefix(user, "-") && !strings.ContainsFunc(user, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-+=,", r)
 	})
@@ -178,12 +178,12 @@ func (c *Config) Grant(typed policy.Value) (policy.Value, *Server, error) {
 		return typed, nil, err
 	}
 	user := s.User
-	if !plainUser(user) {
+	if !PlainUser(user) {
 		user = typed.User
 	}
 	if !s.Proxied() {
-		real, err := c.Resolve(s.Host, chosen(s.Port), user)
-		if err == nil && !real.Proxied() && real.Host == s.Host && real.Port == s.Port && (s.Name == s.Host || slices.Contains(c.aliases, s.Name)) {
+		again, err := c.Resolve(s.Host, chosen(s.Port), user)
+		if err == nil && !again.Proxied() && again.Host == s.Host && again.Port == s.Port && (s.Name == s.Host || slices.Contains(c.aliases, s.Name)) {
 			return policy.Value{Kind: policy.SSH, Host: s.Host, Port: s.Port, User: user}, s, nil
 		}
 	}
@@ -242,7 +242,7 @@ func ParseRemote(text string) (policy.Value, error) {
 		}
 	}
 	v, err := policy.ParseGrant(policy.SSH, server, policy.Base{})
-	if err == nil && (!single(v.Host) || !plainUser(v.User)) {
+	if err == nil && (!single(v.Host) || !PlainUser(v.User)) {
 		err = fmt.Errorf("%.80q is not one server and a plain user name", v)
 	}
 	return v, err

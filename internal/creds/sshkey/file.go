@@ -75,7 +75,10 @@ func readFile(dirs host.Dirs, path string) (f file, err error) {
 	block, _ := pem.Decode(data)
 	switch {
 	case block == nil:
-		f.public, _, _, _, err = ssh.ParseAuthorizedKey(data)
+		var options []string
+		if f.public, _, options, _, err = ssh.ParseAuthorizedKey(data); len(options) > 0 {
+			err = errors.New("a line of known_hosts or authorized_keys")
+		}
 	case block.Type == "OPENSSH PRIVATE KEY":
 		var head struct {
 			Cipher, KDF, KDFOptions string
@@ -113,6 +116,13 @@ func Canonical(name string) string {
 		return name
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(name, "-cert.pub"), ".pub")
+}
+
+// OneKey reports whether two blobs are one key, with or without a certificate.
+func OneKey(a, b []byte) bool {
+	keyA, errA := ssh.ParsePublicKey(a)
+	keyB, errB := ssh.ParsePublicKey(b)
+	return errA == nil && errB == nil && same(plain(keyA), plain(keyB))
 }
 
 func plain(key ssh.PublicKey) ssh.PublicKey {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -182,7 +181,7 @@ func (v *View) Granted(p *policy.Policy, grant *policy.Rule) (*Key, error) {
 		return nil, err
 	}
 	for _, deny := range p.Of(policy.Key) {
-		if !deny.Deny || strings.HasPrefix(deny.Name, policy.GPGPrefix) {
+		if !deny.Deny || deny.GPG() {
 			continue
 		}
 		denied := deny.Name == key.Fingerprint()
