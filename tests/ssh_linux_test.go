@@ -233,7 +233,7 @@ Host piped
  Port %s
  ProxyCommand socat - TCP:%%h:%%p
 Host broken
- ProxyCommand sh -c 'echo no token >&2; exit 1'`, bastion.port, w.path("~/.ssh/bastion"), inner.port, second, twin.port, second.port)
+ ProxyCommand sh -c 'echo no token for %%r >&2; exit 1'`, bastion.port, w.path("~/.ssh/bastion"), inner.port, second, twin.port, second.port)
 	w.allow("key", sshKey)
 	w.sh(w.hook(w.bashCall("ssh inner")).exits(2).says("cordon allow ssh inner").advice("ask the user to run: ")).ok().says("by way of bastion")
 	w.hook(w.bashCall("ssh inner uptime")).prints("")
@@ -249,7 +249,7 @@ Host broken
 		require.True(t, s.succeeds("ssh -o BatchMode=yes "+alias+" true"), "%s: %s", alias, &s.err)
 	}
 	require.True(t, s.succeeds("test $(ssh inner head -c 5000000 /dev/zero | wc -c) = 5000000"))
-	for _, command := range []string{bastion.stranger("alice"), "ssh broken", "ssh -p 22 inner true", "/.guard/cordon-hook call ssh-relay twin " + twin.port, "/.guard/cordon-hook call ssh-relay 'a;b' 22"} {
+	for _, command := range []string{bastion.stranger("alice"), "ssh deploy@broken", "ssh -p 22 inner true", "/.guard/cordon-hook call ssh-relay twin " + twin.port, "/.guard/cordon-hook call ssh-relay 'a;b' 22"} {
 		require.False(t, s.succeeds(command), command)
 	}
 	w.allow("tcp", bastion.String())
@@ -264,7 +264,7 @@ Host broken
 	s.await("open\n", 1)
 	w.cordon("revoke", "ssh", "inner").ok()
 	require.False(t, s.succeeds("wait $session"))
-	s.finish().says("could not reach broken:22", "no token")
+	s.finish().says("could not reach broken:22", "no token for deploy")
 }
 
 func TestAgentWrittenSSHSettingsRunNothing(t *testing.T) {
@@ -415,6 +415,34 @@ func TestSSHPatternsAndAliasesOfOneServer(t *testing.T) {
 	for alias, key := range map[string]string{"Home": sshKey, "Work": "~/.ssh/work"} {
 		w.insideSh("ssh " + alias + " 'cat $SSH_USER_AUTH'").ok().says(strings.Fields(w.read(key + ".pub"))[1])
 	}
+}
+
+// ssh refuses an included file of root's, which shows as nobody's in a user namespace.
+func TestSystemSSHDropInsApply(t *testing.T) {
+	w := newWorld(t).withSSHKey() // not parallel: it changes the lab's /etc
+	a := w.unknownSSHHost("allowed.test", nil)
+	require.NoError(t, os.MkdirAll("/etc/ssh/ssh_config.d", 0o755))
+	defer os.RemoveAll("/etc/ssh")
+	for name, text := range map[string]string{
+		"ssh_config": "Include ssh_config.d/*.conf\n", "ssh_known_hosts": a.known(),
+		"ssh_config.d/company.conf": "Host company\n HostName allowed.test\n Port " + a.port,
+	} {
+		require.NoError(t, os.WriteFile("/etc/ssh/"+name, []byte(text), 0o644))
+	}
+	w.insideSh("ssh -G company").ok()
+	w.allow("ssh", "company")
+	w.allow("key", sshKey)
+	w.insideSh("ssh company echo in").prints("in\n")
+	w.hook(w.bashCall("ssh company")).prints("")
+}
+
+func TestUsersOwnAgentCanStillBeGrantedWhole(t *testing.T) {
+	w := newSSHWorld(t).withSSHAgent()
+	w.run("ssh-add", w.path(sshKey)).ok()
+	w.allow("env", "SSH_AUTH_SOCK")
+	w.insideSh("ssh-add -l").exits(1).says("no identities")
+	w.allow("socket", "~/agent")
+	w.insideSh("ssh-add -l").ok()
 }
 
 func TestMacOSKeysAndJumps(t *testing.T) {

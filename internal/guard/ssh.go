@@ -143,7 +143,7 @@ func applyOption(s *sshconfig.Settings, option shell.Option) {
 	}
 }
 
-// configure applies the file named with -F, or else the user's own.
+// configure applies the file named with -F, or else the user's own and the system's.
 func (c *check) configure(call shell.Call, s *sshconfig.Settings, file string) (usersOwn bool, err error) {
 	dir := c.Dirs.Home + "/.ssh"
 	switch {
@@ -163,27 +163,33 @@ func (c *check) configure(call shell.Call, s *sshconfig.Settings, file string) (
 		}
 		return false, err
 	}
-	include := func(pattern string) []string {
-		texts, ok := c.sshFiles[pattern]
-		if ok {
-			return texts
+	for _, start := range []string{dir + "/config", sshconfig.SystemFile} {
+		include := func(pattern string) []string {
+			return c.sshTexts(policy.Base{Home: c.Dirs.Home, Dir: filepath.Dir(start)}.Abs(pattern))
 		}
-		names, _ := filepath.Glob(policy.Base{Home: c.Dirs.Home, Dir: dir}.Abs(pattern)) // a bad pattern names nothing
-		for _, name := range names {
-			// The user may include a file from where the agent writes.
-			text := ""
-			if place := c.resolve(name); c.shared(place) != "" {
-				text, _ = c.current(place, maxConfigSize)
-			} else if data, err := host.ReadFile(name, maxConfigSize); err == nil {
-				text = string(data)
-			}
-			texts = append(texts, text)
-		}
-		put(&c.sshFiles, pattern, texts)
+		s.Read("Include "+filepath.Base(start), include)
+	}
+	return true, nil
+}
+
+func (c *check) sshTexts(pattern string) []string {
+	texts, ok := c.sshFiles[pattern]
+	if ok {
 		return texts
 	}
-	s.Read("Include config", include)
-	return true, nil
+	names, _ := filepath.Glob(pattern) // a bad pattern names nothing
+	for _, name := range names {
+		// The user may include a file from where the agent writes.
+		text := ""
+		if place := c.resolve(name); c.shared(place) != "" {
+			text, _ = c.current(place, maxConfigSize)
+		} else if data, err := host.ReadFile(name, maxConfigSize); err == nil {
+			text = string(data)
+		}
+		texts = append(texts, text)
+	}
+	put(&c.sshFiles, pattern, texts)
+	return texts
 }
 
 // route judges what ssh passes through on its way.

@@ -82,7 +82,7 @@ func (s *sshLaunch) changedSSH(p *policy.Policy) {
 }
 
 func endpointOf(args []string) (e policy.Endpoint, err error) {
-	if len(args) != 2 {
+	if len(args) < 2 {
 		return e, fmt.Errorf("expected a host and a port, not %d arguments", len(args))
 	}
 	port, err := strconv.ParseUint(args[1], 10, 16)
@@ -117,10 +117,10 @@ func (s *sshLaunch) serveRelay(args []string) (func(*net.UnixConn), error) {
 		s.record(event)
 		return nil, err
 	}
-	return func(conn *net.UnixConn) { s.relay(conn, to) }, nil
+	return func(conn *net.UnixConn) { s.relay(conn, to, cmp.Or(args[2:]...)) }, nil
 }
 
-func (s *sshLaunch) relay(conn *net.UnixConn, to policy.Endpoint) {
+func (s *sshLaunch) relay(conn *net.UnixConn, to policy.Endpoint, login string) {
 	ctx, end := context.WithCancel(context.Background())
 	defer end()
 	// It is listed before it is judged, so that no change of the policy can fall between.
@@ -137,7 +137,7 @@ func (s *sshLaunch) relay(conn *net.UnixConn, to policy.Endpoint) {
 	}
 	event := audit.Event{Outcome: audit.Allowed, Endpoint: to, Verdict: policy.Verdict{Allowed: true, Rule: grant}}
 	s.record(event)
-	if err := server.Relay(ctx, s.servers.Current().Policy, conn); err != nil {
+	if err := server.Relay(ctx, s.servers.Current().Policy, login, conn); err != nil {
 		event.Outcome, event.Detail = audit.Failed, withFix(err)
 		s.record(event)
 	}

@@ -48,12 +48,15 @@ func (s *sshLaunch) writeSSHFiles() error {
 	if listing == f.written {
 		return nil
 	}
-	var files map[string]string
+	var files, signing map[string]string
+	found := true
 	if listing.Config != nil {
 		files = listing.Files(f.dir, f.stub, s.agent.Ring)
-		maps.Copy(files, s.signingFiles(listing))
+		signing, found = s.signingFiles(listing)
+		maps.Copy(files, signing)
 	}
-	if f.failed = mirror(s.home(s.access), s.sshFolder(), files); f.failed == nil {
+	// A key that is missing may yet be added to the user's agent.
+	if f.failed = mirror(s.home(s.access), s.sshFolder(), files); f.failed == nil && found {
 		f.written = listing
 	}
 	return f.failed
@@ -69,21 +72,21 @@ func (f *sshFiles) problem() []string {
 }
 
 // signingFiles takes the last grant, since the project's file is read after the user's.
-func (s *sshLaunch) signingFiles(listing *sshhost.Listing) map[string]string {
+func (s *sshLaunch) signingFiles(listing *sshhost.Listing) (files map[string]string, found bool) {
 	grants := listing.Policy.Keys(true)
 	if len(grants) == 0 || s.Project.Root == "" {
-		return nil
+		return nil, true
 	}
 	setup := gitsign.Setup{Dir: s.files.dir, Stub: s.files.stub, Repositories: []string{cmp.Or(s.Project.GitDir, s.Project.Root)}}
 	last := grants[len(grants)-1]
 	if last.GPG() {
-		return setup.GPG(gitsign.ID(last))
+		return setup.GPG(gitsign.ID(last)), true
 	}
 	key, err := s.agent.Ring.Look(listing.Where(nil)).Granted(listing.Policy, last)
 	if err != nil {
-		return setup.Missing(last.Name)
+		return setup.Missing(last.Name), false
 	}
-	return setup.SSH(key.Public)
+	return setup.SSH(key.Public), true
 }
 
 // mirror makes a folder of the private home hold just these files.

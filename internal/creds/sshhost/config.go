@@ -18,10 +18,7 @@ import (
 	"cordon/internal/voice"
 )
 
-const (
-	systemDir   = "/etc/ssh"
-	maxFileSize = 16 << 20
-)
+const maxFileSize = 16 << 20
 
 // Config is the user's ssh configuration, and the system's, as of one moment.
 type Config struct {
@@ -47,7 +44,7 @@ func Load(dirs host.Dirs) *Config {
 }
 
 func (c *Config) files() []string {
-	return []string{filepath.Join(c.dirs.Home, ".ssh/config"), filepath.Join(systemDir, "ssh_config")}
+	return []string{filepath.Join(c.dirs.Home, ".ssh/config"), sshconfig.SystemFile}
 }
 
 func (c *Config) abs(path, dir string) string {

@@ -12,7 +12,8 @@ import (
 	"cordon/internal/voice"
 )
 
-// The services that the generated configuration calls, each with a host and a port.
+// The services that the generated configuration calls, each with a host and a port,
+// and the first with a user too.
 const (
 	RelayService = "ssh-relay"
 	KnownService = "ssh-known"
@@ -54,7 +55,7 @@ func (l *Listing) Files(dir, stub string, ring *sshkey.Ring) map[string]string {
 		}
 		fmt.Fprintf(&config, "Match originalhost %s\n  Port %d\n", s.Name, s.usualPort)
 		if relayed {
-			fmt.Fprintf(&config, "  ProxyCommand %s%s %s %%p\n", call, RelayService, s.Name)
+			fmt.Fprintf(&config, "  ProxyCommand %s%s %s %%p '%%r'\n", call, RelayService, s.Name)
 		} else if s.Host != s.Name {
 			fmt.Fprintf(&config, "  HostName %s\n", s.Host)
 		}
@@ -73,7 +74,7 @@ func (l *Listing) Files(dir, stub string, ring *sshkey.Ring) map[string]string {
 		fmt.Fprintf(&config, "Match originalhost %s\n  KnownHostsCommand %s%s %%n %%p\n", pattern, call, KnownService)
 		if s, err := l.Config.Resolve(example, 0, ""); err == nil {
 			if fmt.Fprintf(&config, "  Port %d\n%s", s.Port, s.carried()); s.Proxied() || s.Host != example || s.Port != r.Port {
-				fmt.Fprintf(&config, "  ProxyCommand %s%s %%n %%p\n", call, RelayService)
+				fmt.Fprintf(&config, "  ProxyCommand %s%s %%n %%p '%%r'\n", call, RelayService)
 			}
 		}
 	}

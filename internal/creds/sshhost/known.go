@@ -6,6 +6,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,7 +67,7 @@ func (s *Server) hostKeys(files *knownFiles) HostKeys {
 		own = []string{"~/.ssh/known_hosts", "~/.ssh/known_hosts2"}
 	}
 	if global == nil {
-		global = host.Under(systemDir, "ssh_known_hosts", "ssh_known_hosts2")
+		global = host.Under(filepath.Dir(sshconfig.SystemFile), "ssh_known_hosts", "ssh_known_hosts2")
 	}
 	alias := first(s.settings, "hostkeyalias")
 	keys := HostKeys{principal: strings.ToLower(cmp.Or(alias, s.settings.Host()))}

@@ -29,7 +29,7 @@ const (
 // Relay joins ssh inside to the server, as the user's own ssh would reach it, until
 // either side or ctx ends. All that passes is the stream to that server: the
 // login to a bastion happens out here.
-func (a *Approved) Relay(ctx context.Context, p *policy.Policy, client *net.UnixConn) error {
+func (a *Approved) Relay(ctx context.Context, p *policy.Policy, login string, client *net.UnixConn) error {
 	s, err := a.settled()
 	if err != nil {
 		return err
@@ -37,15 +37,20 @@ func (a *Approved) Relay(ctx context.Context, p *policy.Policy, client *net.Unix
 	if grants, _ := s.grants(p); len(grants) == 0 {
 		return fmt.Errorf("it leads to %s, which is denied", s.Route())
 	}
+	// The user that ssh was given only ever fills in %r.
+	tokens := *s.settings
+	if login != "" && PlainUser(login) && a.Admits(login) {
+		tokens.User = login
+	}
 	switch {
 	case set(s.settings.Jump):
-		program, err := s.jump()
+		program, err := s.jump(s.config.expand(&tokens, s.settings.Jump))
 		if err != nil {
 			return err
 		}
 		return s.run(ctx, program, client)
 	case set(s.settings.ProxyCommand):
-		command := "exec " + s.config.expand(s.settings, s.settings.ProxyCommand)
+		command := "exec " + s.config.expand(&tokens, s.settings.ProxyCommand)
 		return s.run(ctx, host.Program{Name: cmp.Or(os.Getenv("SHELL"), "/bin/sh"), Args: []string{"-c", command}}, client)
 	}
 	return s.dial(ctx, p, a.Grants[0], client)
@@ -53,24 +58,23 @@ func (a *Approved) Relay(ctx context.Context, p *policy.Policy, client *net.Unix
 
 // settled tests the conditions that take a command. The name is approved by now.
 func (s *Server) settled() (*Server, error) {
-	switch {
-	case !s.Proxied():
+	if !s.Proxied() {
 		return s, nil
-	case s.config.Distrust != nil:
-		return nil, s.config.Distrust
-	case s.settings.Doubtful:
-		port := s.Port
-		if port == s.usualPort {
-			port = 0
-		}
-		return s.config.resolve(s.Name, port, "", true)
 	}
-	return s, nil
+	// Another launch may have been given a folder since the files were read.
+	if err := cmp.Or(s.config.Distrust, Load(s.config.dirs).Distrust); err != nil || !s.settings.Doubtful {
+		return s, err
+	}
+	port := s.Port
+	if port == s.usualPort {
+		port = 0
+	}
+	return s.config.resolve(s.Name, port, "", true)
 }
 
 // jump returns the command that ssh itself makes of a ProxyJump, less all that
 // could ask a question, lend the user's agent or outlive the connection.
-func (s *Server) jump() (host.Program, error) {
+func (s *Server) jump(hops string) (host.Program, error) {
 	args := []string{"-a", "-x", "-o", "BatchMode=yes", "-o", "PermitLocalCommand=no", "-o", "ControlMaster=no",
 		"-W", net.JoinHostPort(s.settings.Host(), strconv.Itoa(int(s.Port)))}
 	// ssh takes home from the user database.
@@ -79,7 +83,6 @@ func (s *Server) jump() (host.Program, error) {
 			args = append(args, "-F", own)
 		}
 	}
-	hops := s.config.expand(s.settings, s.settings.Jump)
 	comma := strings.LastIndexByte(hops, ',')
 	if comma >= 0 {
 		args = append(args, "-J", hops[:comma])

@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// SystemFile is read after the user's own.
+const SystemFile = "/etc/ssh/ssh_config"
+
 const (
 	maxDepth = 16 // as in ssh
 	maxFiles = 256
