@@ -147,7 +147,10 @@ func furnish(dir string) error {
 		done
 		for name in alternatives ld.so.cache ld.so.conf ld.so.conf.d os-release protocols services terminfo localtime; do
 			if [ -e /etc/$name ]; then cp -RP /etc/$name etc/; fi
-		done`
+		done
+		(cd /etc; for name in java-* maven/m2.conf maven/logging chromium.d fonts; do
+			if [ -e $name ]; then cp -RP --parents $name "$1/etc/"; fi
+		done)`
 	if err := run("sh", "-c", script, "sh", dir, os.Getenv("CORDON_LAB_SOURCE")); err != nil {
 		return err
 	}
