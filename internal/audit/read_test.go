@@ -33,7 +33,7 @@ func TestALogOfVersion1OpensWholeAndCanBeContinued(t *testing.T) {
 func TestKindsAndFieldsOfALaterReleaseAreNoError(t *testing.T) {
 	plain := Entry{Kind: "broker", Outcome: "asked", Subject: "read_file"}.encode()
 	var e Entry
-	require.True(t, e.decode(append(appendText(appendText(nil, "role"), "reviewer"), plain...)))
+	require.True(t, e.decode(append(appendText(appendText(nil, "colour"), "reviewer"), plain...)))
 	require.Regexp(t, "broker +asked +read_file$", e.String())
 	require.False(t, e.decode(plain[:len(plain)-1]))
 }
