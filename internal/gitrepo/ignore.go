@@ -15,14 +15,16 @@ type ignore struct {
 	negated, dirsOnly bool
 }
 
-type ignores []ignore
+// Ignores are the rules in force in one folder of a work tree.
+type Ignores []ignore
 
-func parseIgnores(rules ignores, dir, text string) ignores {
+// With adds the text of the ignore file in dir, which is "" at the top.
+func (rules Ignores) With(dir, text string) Ignores {
 	rules = slices.Clip(rules)
 	if dir != "" {
 		dir += "/"
 	}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		if line = strings.TrimRight(line, " \r\n"); line == "" || line[0] == '#' || len(line) > 512 || len(rules) == maxIgnores {
 			continue
 		}
@@ -38,8 +40,8 @@ func parseIgnores(rules ignores, dir, text string) ignores {
 	return rules
 }
 
-// match lets the last rule that matches decide.
-func (rules ignores) match(file string, isDir bool) bool {
+// Match lets the last rule that matches decide.
+func (rules Ignores) Match(file string, isDir bool) bool {
 	names := strings.Split(file, "/")
 	for _, rule := range slices.Backward(rules) {
 		if (isDir || !rule.dirsOnly) && matchParts(rule.parts, names[strings.Count(rule.dir, "/"):]) {

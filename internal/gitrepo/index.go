@@ -2,61 +2,78 @@ package gitrepo
 
 import (
 	"encoding/binary"
-	"io/fs"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 )
 
-// staged is an entry of the index.
-type staged struct {
+// Staged is an entry of the index.
+type Staged struct {
 	id                         hash
+	mode                       uint32
+	flags                      string // with the stage of a conflict
 	size, seconds, nanoseconds uint32
 }
 
-func (s staged) matches(info fs.FileInfo) bool {
-	modified := info.ModTime()
-	return s.size == uint32(info.Size()) && s.seconds == uint32(modified.Unix()) && s.nanoseconds == uint32(modified.Nanosecond())
+// Matches reports whether a file is, by its size and time, as git last saw it.
+func (s Staged) Matches(size int64, modified time.Time) bool {
+	return s.size == uint32(size) && s.seconds == uint32(modified.Unix()) && s.nanoseconds == uint32(modified.Nanosecond())
 }
 
-// index reads versions 2 to 4.
-func (r *Repo) index() map[string]staged {
-	const header, statSize, extended = 12, 40, 0x40
-	data, entries := r.read(r.Git+"/index", maxIndexSize), map[string]staged{}
-	if len(data) < header || data[:4] != "DIRC" {
-		return entries
+// AppendContent appends what is staged, without the file's times, which git refreshes as it goes.
+func (s Staged) AppendContent(to []byte) []byte {
+	return append(append(binary.BigEndian.AppendUint32(to, s.mode), s.id...), s.flags...)
+}
+
+// Index yields the entries of an index in the git folder, in versions 2 to 4.
+// One that is past limit bytes has none.
+func (r *Repo) Index(file string, limit int64) iter.Seq2[string, Staged] {
+	return func(yield func(string, Staged) bool) {
+		const header, statSize, extended = 12, 40, 0x40
+		data := r.read(r.Git+"/"+file, limit)
+		if len(data) < header || data[:4] != "DIRC" {
+			return
+		}
+		number := func(at int) uint32 { return binary.BigEndian.Uint32([]byte(data[at : at+4])) }
+		version, count, name := number(4), number(8), ""
+		for at := header; count > 0 && at+statSize+r.hashSize+4 < len(data); count-- {
+			flags := at + statSize + r.hashSize
+			start := flags + 2
+			if data[flags]&extended != 0 {
+				start += 2
+			}
+			entry := Staged{hash(data[at+statSize : flags]), number(at + 24), data[flags:start], number(at + 36), number(at + 8), number(at + 12)}
+			kept := 0
+			if version == 4 { // each name says how much of the last one to drop
+				in := strings.NewReader(data[start:])
+				kept = len(name) - int(readOffset(in))
+				start = len(data) - in.Len()
+			}
+			length := strings.IndexByte(data[start:], 0)
+			if length < 0 || kept < 0 || kept+length > 4096 {
+				return
+			}
+			name = name[:kept] + data[start:start+length]
+			if r.bytes += len(name); r.bytes > maxBytes || !yield(name, entry) {
+				return
+			}
+			if version == 4 {
+				at = start + length + 1
+			} else {
+				at += (start + length - at + 8) &^ 7
+			}
+		}
 	}
-	number := func(at int) uint32 { return binary.BigEndian.Uint32([]byte(data[at : at+4])) }
-	version, count, name := number(4), number(8), ""
-	for at := header; count > 0 && at+statSize+r.hashSize+4 < len(data); count-- {
-		flags := at + statSize + r.hashSize
-		entry, start := staged{hash(data[at+statSize : flags]), number(at + 36), number(at + 8), number(at + 12)}, flags+2
-		if data[flags]&extended != 0 {
-			start += 2
-		}
-		kept := 0
-		if version == 4 { // each name says how much of the last one to drop
-			in := strings.NewReader(data[start:])
-			kept = len(name) - int(readOffset(in))
-			start = len(data) - in.Len()
-		}
-		length := strings.IndexByte(data[start:], 0)
-		if length < 0 || kept < 0 || kept+length > 4096 {
-			break
-		}
-		name = name[:kept] + data[start:start+length]
-		entries[name] = entry
-		if r.bytes += len(name); r.bytes > maxBytes {
-			break
-		}
-		if version == 4 {
-			at = start + length + 1
-		} else {
-			at += (start + length - at + 8) &^ 7
-		}
+}
+
+func (r *Repo) index() map[string]Staged {
+	if r.staged == nil {
+		r.staged = maps.Collect(r.Index("index", maxIndexSize))
 	}
-	return entries
+	return r.staged
 }
 
 // Tracks reports whether the index lists a file, named relative to the work tree.
@@ -100,7 +117,7 @@ func (r *Repo) Uncommitted(selections []Selection, userIgnores string) iter.Seq[
 				s.dirs[dir] = true
 			}
 		}
-		ignores := parseIgnores(nil, "", userIgnores+"\n"+r.read(r.Common+"/info/exclude", maxFileSize))
+		ignores := Ignores{}.With("", userIgnores+"\n"+r.read(r.Common+"/info/exclude", maxFileSize))
 		for _, selection := range selections {
 			if !s.walk(selection, "", ignores, false) {
 				return
@@ -117,21 +134,21 @@ func (r *Repo) Uncommitted(selections []Selection, userIgnores string) iter.Seq[
 type stager struct {
 	*Repo
 	head    hash
-	entries map[string]staged
+	entries map[string]Staged
 	dirs    map[string]bool // those that hold tracked files
 	taken   map[string]bool // the work tree's version replaces the index's
 	yield   func(Change) bool
 }
 
-func (s *stager) walk(selection Selection, dir string, rules ignores, inIgnored bool) bool {
-	rules = parseIgnores(rules, dir, s.read(path.Join(s.Work, dir, ".gitignore"), maxFileSize))
+func (s *stager) walk(selection Selection, dir string, rules Ignores, inIgnored bool) bool {
+	rules = rules.With(dir, s.read(path.Join(s.Work, dir, ".gitignore"), maxFileSize))
 	for _, entry := range s.list(path.Join(s.Work, dir)) {
 		if s.exhausted() {
 			return false
 		}
 		file := path.Join(dir, entry.Name())
 		known, tracked := s.entries[file]
-		ignored := !tracked && (inIgnored || !selection.Ignored && rules.match(file, entry.IsDir()))
+		ignored := !tracked && (inIgnored || !selection.Ignored && rules.Match(file, entry.IsDir()))
 		wanted := tracked || s.dirs[file] || selection.Untracked && !ignored
 		switch {
 		case !wanted || entry.Name() == ".git" || s.taken[file]:
@@ -141,7 +158,7 @@ func (s *stager) walk(selection Selection, dir string, rules ignores, inIgnored 
 				return false
 			}
 		case entry.Type().IsRegular() && selection.covers(file):
-			if info, err := entry.Info(); err != nil || tracked && known.matches(info) {
+			if info, err := entry.Info(); err != nil || tracked && known.Matches(info.Size(), info.ModTime()) {
 				continue
 			}
 			s.taken[file] = true

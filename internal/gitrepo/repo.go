@@ -42,6 +42,8 @@ type Repo struct {
 	packs    []pack // nil until needed
 	trees    map[hash]tree
 	packed   map[string]hash
+	staged   map[string]Staged
+	config   Config
 }
 
 // hash is an object's name, as raw bytes.
@@ -67,12 +69,14 @@ func Open(disk Disk, git, work string) *Repo {
 		return nil
 	}
 	r.Common = policy.Base{Dir: r.Git}.Abs(r.line(r.Git + "/commondir"))
-	var config Config
-	if config.Parse(r.read(r.Common+"/config", maxFileSize), nil); config.Get("extensions.objectformat") == "sha256" {
+	if r.config.Parse(r.read(r.Common+"/config", maxFileSize), nil); r.config.Get("extensions.objectformat") == "sha256" {
 		r.hashSize = 32
 	}
 	return r
 }
+
+// Config returns the repository's own settings, without the files that they include.
+func (r *Repo) Config() Config { return r.config }
 
 // exhausted reports whether the bounds on reading have been reached.
 func (r *Repo) exhausted() bool { return r.bytes > maxBytes || time.Now().After(r.deadline) }
@@ -84,10 +88,17 @@ func (r *Repo) read(name string, limit int64) string {
 		return ""
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || info.Size() > limit {
+	info, err := f.Stat()
+	if err != nil || info.Size() > limit {
 		return ""
 	}
-	return string(r.readAll(f, limit))
+	var text strings.Builder
+	text.Grow(int(info.Size()))
+	n, err := io.Copy(&text, io.LimitReader(f, limit+1))
+	if r.bytes += int(n); err != nil || n > limit {
+		return ""
+	}
+	return text.String()
 }
 
 func (r *Repo) readAll(from io.Reader, limit int64) []byte {
