@@ -12,14 +12,17 @@ import (
 
 // Staged is an entry of the index.
 type Staged struct {
-	id                         hash
-	mode                       uint32
-	flags                      string // with the stage of a conflict
-	size, seconds, nanoseconds uint32
+	id    hash
+	mode  uint32
+	flags string // with the stage of a conflict
+	Seen
 }
 
+// Seen is a file's size and time when git last looked.
+type Seen struct{ size, seconds, nanoseconds uint32 }
+
 // Matches reports whether a file is, by its size and time, as git last saw it.
-func (s Staged) Matches(size int64, modified time.Time) bool {
+func (s Seen) Matches(size int64, modified time.Time) bool {
 	return s.size == uint32(size) && s.seconds == uint32(modified.Unix()) && s.nanoseconds == uint32(modified.Nanosecond())
 }
 
@@ -45,7 +48,7 @@ func (r *Repo) Index(file string, limit int64) iter.Seq2[string, Staged] {
 			if data[flags]&extended != 0 {
 				start += 2
 			}
-			entry := Staged{hash(data[at+statSize : flags]), number(at + 24), data[flags:start], number(at + 36), number(at + 8), number(at + 12)}
+			entry := Staged{hash(data[at+statSize : flags]), number(at + 24), data[flags:start], Seen{number(at + 36), number(at + 8), number(at + 12)}}
 			kept := 0
 			if version == 4 { // each name says how much of the last one to drop
 				in := strings.NewReader(data[start:])
