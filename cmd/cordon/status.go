@@ -179,7 +179,11 @@ func decide(scope *launch.Scope, value policy.Value) (policy.Verdict, error) {
 		return policy.Verdict{}, err
 	}
 	value, err = scope.Resolved(value)
-	return access.Decide(value), err
+	verdict := access.Decide(value)
+	if value.Kind == policy.SSH && verdict.Allowed && !access.LogsInAs(value) {
+		verdict = policy.Verdict{}
+	}
+	return verdict, err
 }
 
 type whyReport struct {

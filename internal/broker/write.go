@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"cordon/internal/ask"
 	"cordon/internal/guard/secret"
@@ -105,7 +106,11 @@ func (t *target) create() (string, error) {
 // replace keeps the old content until the new is on disk.
 func (t *target) replace() error {
 	temp := ".cordon-" + rand.Text()
-	err := t.fill(temp, 0o600, func(file *os.File) error { return cmp.Or(file.Chmod(t.old.Mode().Perm()), file.Sync()) })
+	err := t.fill(temp, 0o600, func(file *os.File) error {
+		owner := t.old.Sys().(*syscall.Stat_t)
+		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // as far as the user may
+		return cmp.Or(file.Chmod(t.old.Mode().Perm()), file.Sync())
+	})
 	if err != nil {
 		return err
 	}
