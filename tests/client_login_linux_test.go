@@ -246,7 +246,9 @@ func TestMacOSCarriesTheOneKeychainItem(t *testing.T) {
 func TestSignInsToMCPServersOutlastARefresh(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	with := func(login, servers string) string { return strings.TrimSuffix(login, "}") + `,"mcpOAuth":{` + servers + `}}` }
+	with := func(login, servers string) string {
+		return strings.TrimSuffix(login, "}") + `,"mcpOAuth":{` + servers + `}}`
+	}
 	w.write(hostLogin, with(login("one", 1<<42), `"outside":{"accessToken":"a"}`))
 	w.insideSh("echo '" + with(login("one", 1<<42), `"outside":{"accessToken":"a"},"inside":{"accessToken":"b"}`) + "' > " + hostLogin).ok()
 	w.write(hostLogin, login("two", 1<<43))

@@ -94,6 +94,15 @@ func TestUpdateWithinAnApprovedChannelNeedsNoQuestion(t *testing.T) {
 	w.run("claude", "echoed").ok().says("echoed")
 }
 
+func TestCommandsThatCannotReachTheHostSaySo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).standIn("true")
+	for _, args := range []string{"auth logout", "plugin install x", "plugin marketplace add y"} {
+		w.sh("claude "+args).ok().says("for all projects, run the same with " + w.path("~/client/claude"))
+	}
+	require.Empty(t, w.sh("claude auth status; claude plugin list; claude plugin marketplace list; claude -p 'auth logout'").ok().err)
+}
+
 func TestAnUnreadableTranscriptFolderIsReported(t *testing.T) {
 	needRoot(t) // without real users, the lab's root can read anything
 	t.Parallel()

@@ -62,7 +62,7 @@ func TestRealClientRunsTheUsersOwnSetUp(t *testing.T) {
 	w.write("~/market/.claude-plugin/marketplace.json", `{"name":"mine","owner":{"name":"alice"},"plugins":[{"name":"greeter","source":"./greeter"}]}`)
 	w.write("~/market/greeter/.claude-plugin/plugin.json", `{"name":"greeter","version":"1.0.0"}`)
 	w.write("~/market/greeter/hooks/hooks.json", "{"+hookSettings("SessionStart", "${CLAUDE_PLUGIN_ROOT}/greet.sh")+"}")
-	w.script("~/market/greeter/greet.sh", "echo said-by-the-plugin")
+	w.script("~/market/greeter/greet.sh", `echo said-by-the-plugin > "$CLAUDE_PLUGIN_DATA/word" && cat "$CLAUDE_PLUGIN_DATA/word"`)
 	outside := lab.Tools + "/node_modules/.bin/claude"
 	w.run(outside, "mcp", "add", "--scope", "user", "notes", "--", "node", server).ok()
 	w.run(outside, "plugin", "marketplace", "add", w.path("~/market")).ok()
@@ -79,7 +79,7 @@ func TestRealClientRunsTheUsersOwnSetUp(t *testing.T) {
 	require.Regexp(t, "(?s)Alice.*Read-only file system", results[1])
 	require.NotContains(t, results[1], "hunter2")
 	require.Equal(t, "Bearer key-from-the-helper", authorization)
-	w.sh("test -L ~/.claude/settings.json").ok()
+	w.sh("test -L ~/.claude/settings.json; test ! -e ~/.claude/plugins/data/greeter-mine/word").ok()
 }
 
 func TestWhatCannotRunIsNamedBeforeTheLaunch(t *testing.T) {

@@ -47,6 +47,7 @@ const (
 	configName   = ".claude"
 	globalName   = ".claude.json"
 	settingsName = "settings.json"
+	pluginsName  = "plugins"
 	maxSettings  = 8 << 20
 )
 
@@ -73,8 +74,10 @@ func (c Client) Files(program string) string {
 }
 
 // sharedNames are the parts of the user's configuration that every project may read.
+// Not all of plugins: the client runs no plugin's hook unless it can make that
+// plugin's data folder in there, and the host's data is about other projects too.
 func sharedNames() []string {
-	return []string{"CLAUDE.md", "agents", "commands", "skills", "rules", "output-styles", "themes", "workflows", "plugins", "hooks"}
+	return []string{"CLAUDE.md", "agents", "commands", "skills", "rules", "output-styles", "themes", "workflows", "hooks", pluginsName + "/cache", pluginsName + "/marketplaces"}
 }
 
 // Rules returns the client's defaults for a project, or for none if root is empty.

@@ -39,8 +39,9 @@ type Preferences struct {
 	client Client
 	home   home.Home
 
-	mu   sync.Mutex
-	seen host.Stamps
+	mu          sync.Mutex
+	seen        host.Stamps
+	withAccount bool
 }
 
 // Preferences starts to watch a private home.
@@ -56,6 +57,9 @@ func (c Client) Preferences(h home.Home) *Preferences {
 func (p *Preferences) Sync(withAccount bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if withAccount && !p.withAccount { // the account may have been saved before the login was
+		p.seen[filepath.Join(p.home.Dir(), globalName)], p.withAccount = "", true
+	}
 	return errors.Join(
 		p.carry(insideSettingsName, filepath.Join(p.client.config, settingsName), settingsChanges),
 		p.carry(globalName, p.client.global, func(inside, base object) []change {

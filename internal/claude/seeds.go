@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -86,7 +87,27 @@ func (c Client) Seeds(roots ...string) []home.Seed {
 			}
 			return seedSettings(copier, data)
 		}},
+		{Name: "the lists of plugins in " + c.config, Make: c.seedPlugins},
 	}
+}
+
+func (c Client) seedPlugins(copier *home.Copier) error {
+	dir := filepath.Join(configName, pluginsName)
+	if _, err := os.Readlink(filepath.Join(copier.Home().Dir(), dir)); err == nil {
+		if err := copier.Home().Remove(dir); err != nil {
+			return err
+		}
+	}
+	for _, name := range []string{installedName, marketsName, "blocklist.json"} {
+		data, err := copier.Source(filepath.Join(c.config, pluginsName, name))
+		if data != nil {
+			err = copier.Put(filepath.Join(dir, name), data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func seedSettings(copier *home.Copier, data []byte) error {

@@ -18,7 +18,11 @@ const (
 	projectDir = "CLAUDE_PROJECT_DIR"
 )
 
-const maxGlobal = 64 << 20
+const (
+	maxGlobal     = 64 << 20
+	installedName = "installed_plugins.json"
+	marketsName   = "known_marketplaces.json"
+)
 
 // Site is the project for which the user's set-up is read.
 type Site struct {
@@ -159,11 +163,11 @@ func (r *reader) readPlugins(enabled map[string]bool, trusted bool) {
 	if len(enabled) == 0 {
 		return
 	}
-	data, listTrusted := r.read(filepath.Join(r.config, "plugins/installed_plugins.json"), maxSettings)
+	data, listTrusted := r.read(filepath.Join(r.config, pluginsName, installedName), maxSettings)
 	installed := decode[struct {
 		Plugins map[string][]struct{ InstallPath, ProjectPath string }
 	}](data).Plugins
-	data, marketsTrusted := r.read(filepath.Join(r.config, "plugins/known_marketplaces.json"), maxSettings)
+	data, marketsTrusted := r.read(filepath.Join(r.config, pluginsName, marketsName), maxSettings)
 	markets := decode[map[string]struct{ InstallLocation string }](data)
 	for _, id := range slices.Sorted(maps.Keys(enabled)) {
 		if !enabled[id] {
@@ -182,7 +186,7 @@ func (r *reader) readPlugins(enabled map[string]bool, trusted bool) {
 
 // readMarketplace takes only the catalogue and the one plugin from a folder, which may be a whole repository.
 func (r *reader) readMarketplace(from entry, dir, plugin string) {
-	if !filepath.IsAbs(dir) || policy.Within(dir, filepath.Join(r.config, "plugins")) {
+	if !filepath.IsAbs(dir) || policy.Within(dir, filepath.Join(r.config, pluginsName, "marketplaces")) {
 		return
 	}
 	from.folder = filepath.Join(dir, ".claude-plugin")
@@ -193,7 +197,7 @@ func (r *reader) readMarketplace(from entry, dir, plugin string) {
 	}](data).Plugins {
 		if listed.Name == plugin && filepath.IsLocal(listed.Source) {
 			from.folder, from.trusted = filepath.Join(dir, listed.Source), from.trusted && trusted
-			r.entries = append(r.entries, from)
+			r.readPlugin(from) // the client loads it from there
 		}
 	}
 }

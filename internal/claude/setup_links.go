@@ -19,22 +19,21 @@ const (
 // followLinks shares what the user has linked into the client's folders, as a dotfiles manager does.
 func (s *scanner) followLinks() {
 	for _, name := range sharedNames() {
+		if strings.HasPrefix(name, pluginsName) {
+			continue // all in there is other people's
+		}
 		s.stamps.Add(filepath.Join(s.config, name))
 		place, err := s.resolver.Resolve(filepath.Join(s.config, name))
 		if err != nil || !place.Mode.IsDir() || s.steered(place) {
 			continue
 		}
-		depth := maxLinkDepth
-		if name == "plugins" {
-			depth = 1 // below that, all is other people's
-		}
 		f := s.follow(entry{label: "a link in your " + name})
-		s.walkLinks(f, place.Path, 0, depth)
+		s.walkLinks(f, place.Path, 0)
 		s.keep(f.part)
 	}
 }
 
-func (s *scanner) walkLinks(f *follower, dir string, depth, limit int) {
+func (s *scanner) walkLinks(f *follower, dir string, depth int) {
 	before := host.StampOf(dir)
 	entries, _ := os.ReadDir(dir) // the client cannot list it either
 	isLink := func(e fs.DirEntry) bool { return e.Type() == fs.ModeSymlink }
@@ -49,8 +48,8 @@ func (s *scanner) walkLinks(f *follower, dir string, depth, limit int) {
 		path := filepath.Join(dir, e.Name())
 		switch {
 		case e.Name() == ".git" || e.Name() == "node_modules":
-		case e.IsDir() && depth+1 < limit:
-			s.walkLinks(f, path, depth+1, limit)
+		case e.IsDir() && depth+1 < maxLinkDepth:
+			s.walkLinks(f, path, depth+1)
 		case isLink(e):
 			// By its own text, so that the links on the way are there too.
 			if target, err := os.Readlink(path); err == nil {

@@ -30,7 +30,7 @@ func imageTypes() []string {
 	return []string{"image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"}
 }
 
-// Paste is a request in the words of xclip or wl-paste.
+// Paste is a request in xclip's words, which the client tries first.
 type Paste struct {
 	List bool   // the types on offer
 	Type string // or else the image of this type
@@ -38,23 +38,21 @@ type Paste struct {
 
 // ParsePaste refuses text, other selections, and copying.
 func ParsePaste(args []string) (p Paste, err error) {
+	reads := false
 	for i := 0; i < len(args); i++ {
-		flag, value, inline := strings.Cut(args[i], "=")
-		if !inline && i+1 < len(args) && slices.Contains([]string{"-t", "-target", "--type", "-selection", "-sel"}, flag) {
+		switch flag, hasValue := args[i], i+1 < len(args); {
+		case flag == "-o" || flag == "-out":
+			reads = true
+		case hasValue && (flag == "-t" || flag == "-target"):
 			i++
-			value = args[i]
-		}
-		switch flag {
-		case "-t", "-target", "--type":
-			p.List, p.Type = value == "TARGETS", value
-		case "-l", "--list-types":
-			p.List = true
-		case "-selection", "-sel", "-o", "-out", "-n", "--no-newline":
+			p = Paste{args[i] == "TARGETS", args[i]}
+		case hasValue && strings.HasPrefix(flag, "-se") && strings.HasPrefix(args[i+1], "c"):
+			i++
 		default:
 			return p, ErrNoImage
 		}
 	}
-	if !p.List && !slices.Contains(imageTypes(), p.Type) {
+	if !reads || !p.List && !slices.Contains(imageTypes(), p.Type) {
 		return p, ErrNoImage
 	}
 	return p, nil

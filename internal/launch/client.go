@@ -113,6 +113,9 @@ func (c *clientLink) finish() (lines []string) {
 		voice.Report(os.Stderr, err)
 	}
 	c.handBack()
+	if effect := claude.StaysInside(c.request.Args); c.request.Client && effect != "" {
+		lines = append(lines, effect+"; for all projects, run the same with "+voice.Word(c.access.Client.Path))
+	}
 	jobs := claude.UnfinishedJobs(c.private, c.began)
 	for _, job := range jobs[:min(len(jobs), 3)] {
 		lines = append(lines, fmt.Sprintf("background job %.40q cannot go on after its launch; take it up with: claude --resume %s", cmp.Or(job.Name, job.Intent), job.Session))

@@ -137,7 +137,7 @@ func (c *clipboard) paste(args []string) (func(*net.UnixConn), error) {
 	if err != nil {
 		return nil, err
 	}
-	grant := policy.Value{Kind: policy.Preset, Name: clipboardPreset}
+	grant := preset(clipboardPreset)
 	if verdict := c.access.Decide(grant); !verdict.Allowed {
 		event := audit.Event{Kind: kindClipboard, Outcome: audit.Refused, Subject: "the clipboard", Verdict: verdict}
 		if verdict.Grantable() {

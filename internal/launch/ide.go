@@ -18,7 +18,7 @@ const (
 )
 
 func presetOn(p *policy.Policy, name string) bool {
-	return p.Decide(policy.Value{Kind: policy.Preset, Name: name}).Allowed
+	return p.Decide(preset(name)).Allowed
 }
 
 func rulesFor(editors []claude.Window) (rules []policy.Rule) {
