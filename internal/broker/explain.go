@@ -37,7 +37,7 @@ func (c *call) explain() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	what, verdict := fmt.Sprint(v.Kind, " ", v), c.policy.Decide(v)
+	what, verdict := fmt.Sprint(v.Kind, " ", v), c.decide(v)
 	switch {
 	case v.Kind == policy.Folder:
 		return []string{c.explainFolder(v.Name)}, nil

@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unicode"
 
 	"cordon/internal/host"
 	"cordon/internal/policy"
+	"cordon/internal/review"
 	"cordon/internal/voice"
 )
 
@@ -128,10 +128,6 @@ func denied(what string, deny *policy.Rule) error {
 	return voice.Advise(fmt.Errorf("%s is denied by the %s policy, and cannot be requested", what, deny.Source.Layer), "do the work another way")
 }
 
-// selfRunning are the names that git, editors and the client run things from.
-// What is written here passes no review, unlike a launch's changes to its project.
-const selfRunning = ".git .claude .claude.json .mcp.json .cordon.toml .envrc .vscode .idea .husky .githooks"
-
 func (f *folder) verdict(path string) policy.Verdict {
 	if host.OnMacOS() { // where a name in another case is the same file
 		for _, r := range f.policy.Rules {
@@ -157,13 +153,12 @@ func (f *folder) judge(path string) error {
 	if f.access == policy.Read {
 		return nil
 	}
-	for name := range strings.SplitSeq(path[len(f.path):], "/") {
-		if slices.Contains(strings.Fields(selfRunning), strings.ToLower(name)) {
-			return voice.Advise(fmt.Errorf("%s can make programs run outside the sandbox, so it is not changed through a named folder", name), "ask the user to make this change")
-		}
-		if strings.ContainsFunc(name, unicode.IsControl) {
-			return errors.New("a name with a control character is not written")
-		}
+	// Unlike a launch's changes to its project, these pass no review.
+	if why := review.Runs(path[len(f.path):]); why != "" {
+		return voice.Advise(fmt.Errorf("%.200q can make programs run outside the sandbox: %s", f.name, why), "ask the user to make this change")
+	}
+	if strings.ContainsFunc(f.name, unicode.IsControl) {
+		return errors.New("a name with a control character is not written")
 	}
 	return nil
 }

@@ -72,16 +72,14 @@ func (c *call) requestAccess() ([]string, error) {
 
 func (c *call) requestValue(wanted policy.Rule) (string, error) {
 	what := fmt.Sprint(wanted.Kind, " ", wanted.Value)
-	if verdict := c.policy.Decide(wanted.Value); verdict.Allowed && !forOneUse(verdict.Rule) && !wanted.Kind.File() {
-		c.rule = verdict.Rule
+	if verdict := c.decide(wanted.Value); verdict.Allowed && !forOneUse(verdict.Rule) && !wanted.Kind.File() {
 		return what + " is allowed already", nil
 	}
 	offer, err := c.offer(what, wanted)
 	if err != nil {
 		return "", err
 	}
-	if offer.Stored.Allowed && !offer.Live {
-		c.rule = offer.Stored.Rule
+	if offer.Stored.Allowed && !offer.Live && c.policy.LogsInAs(offer.Grant.Value) {
 		return what + " is granted already; if it is refused, it takes effect at the next launch", nil
 	}
 	answer, err := c.ask(topic(offer.Grant), c.question(offer))
@@ -89,6 +87,15 @@ func (c *call) requestValue(wanted policy.Rule) (string, error) {
 		return "", err
 	}
 	return c.keep(what, offer, answer, whyOnce)
+}
+
+// decide also holds an ssh value to its user.
+func (c *call) decide(v policy.Value) policy.Verdict {
+	verdict := c.policy.Decide(v)
+	if verdict.Allowed && !c.policy.LogsInAs(v) {
+		return policy.Verdict{}
+	}
+	return verdict
 }
 
 func topic(grant policy.Rule) string {
@@ -168,8 +175,11 @@ func (c *call) keep(what string, offer Offer, answer ask.Answer, once string) (s
 		return "", err
 	}
 	verdict := c.policy.Decide(grant.Value)
-	if c.rule = verdict.Rule; !verdict.Allowed {
+	if !verdict.Allowed {
 		return "", errors.New("the user said yes, but the policy has since changed, and refuses " + what)
+	}
+	if grant.Kind == policy.SSH {
+		return done + "; it works now, with any key that the user has granted for it", nil
 	}
 	return done + "; it works now", nil
 }
@@ -201,7 +211,6 @@ func (c *call) requestFolder(wanted policy.Rule) (string, error) {
 		if err := Check(c.dirs, held.Rule); err != nil {
 			more = []ask.Fact{{Label: "careful", Value: "what is there now " + err.Error()}}
 		} else if enough := Grant(c.policy, name, access); enough.Allowed && !forOneUse(enough.Rule) {
-			c.rule = enough.Rule
 			return what + " is granted already", nil
 		}
 	}

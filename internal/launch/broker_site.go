@@ -76,6 +76,11 @@ func (b *brokerSite) Offer(grant policy.Rule) (offer broker.Offer, err error) {
 		return offer, fmt.Errorf("on macOS this would open port %d to every host", grant.Port)
 	case grant.Kind == policy.Folder && grant.Path != "":
 		offer.Grant, err = s.identifyFolder(grant)
+	case grant.Kind == policy.SSH: // as `cordon allow` stores it
+		var server SSHOffer
+		if server, err = s.OfferServer(grant.Value); err == nil {
+			offer.Grant.Value = server.Server.Value
+		}
 	case grant.Kind.File():
 		var path string
 		if path, err = s.grantablePath(grant.Value); err == nil {
@@ -91,7 +96,7 @@ func (a *Access) storedVerdict(grant policy.Rule) policy.Verdict {
 	verdict := a.Decide(grant.Value)
 	var parts []policy.Verdict
 	if grant.Kind == policy.Folder && grant.Path != "" {
-		parts = append(parts, a.InFolder(&grant, folderAccess(grant), grant.Path), a.File(policy.Read, grant.Path))
+		parts = append(parts, a.InFolder(&grant, folderAccess(grant), grant.Path), a.File(folderAccess(grant), grant.Path))
 	} else if grant.Kind.Network() {
 		for _, grant.Port = range grant.Ports() {
 			parts = append(parts, a.Decide(grant.Value))
