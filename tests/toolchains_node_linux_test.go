@@ -1,0 +1,103 @@
+package tests
+
+import (
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"cordon/tests/lab"
+)
+
+func (c *company) npmPackage(name string) {
+	const version = "1.0.0"
+	files := map[string]string{"package/package.json": fmt.Sprintf(`{"name":%q,"version":%q}`, name, version), "package/index.js": "console.log('" + name + "')\n"}
+	archive, path := packedTar(files), fmt.Sprintf("/npm/%s/-/%[1]s-%s.tgz", name, version)
+	sum := sha512.Sum512([]byte(archive))
+	manifest := fmt.Sprintf(`{"name":%q,"version":%q,"dist":{"tarball":%q,"integrity":"sha512-%s"}}`, name, version, companyURL+path, base64.StdEncoding.EncodeToString(sum[:]))
+	c.serve(path, "application/octet-stream", archive)
+	c.serve("/npm/"+name, "application/json", fmt.Sprintf(`{"name":%q,"dist-tags":{"latest":%q},"time":{%[2]q:"2020-01-01T00:00:00Z"},"versions":{%[2]q:%s}}`, name, version, manifest))
+}
+
+// nodeProject has the proxy and the authority in npm's own file.
+func nodeProject(w *world) (*world, *company) {
+	needPrograms(w.t, "npm")
+	w, c := w.atCompany()
+	for _, name := range []string{"one", "two"} {
+		c.npmPackage(name)
+	}
+	w.write("~/.npmrc", "registry="+companyURL+"/npm/\r\n//"+companyHost+"/npm/:_authToken=hunter2\r\ncafile="+c.ca+
+		"\r\nhttps-proxy=http://127.0.0.1:"+c.proxyPort+"\r\naudit=false\r\nfund=false\r\nupdate-notifier=false\r\n")
+	w.write("package.json", `{"name":"app","version":"1.0.0"}`)
+	return w, c
+}
+
+func TestNpmAlternates(t *testing.T) {
+	t.Parallel()
+	w, c := nodeProject(newWorld(t))
+	w.sh("npm install one").ok()
+	w.leavesAlone("~/.npm", func() {
+		w.insideSh(`rm -r node_modules; npm ci --offline; npm install two; node -e 'require("one"), require("two")'`).ok().says("one\ntwo\n").omits("cordon:")
+		w.insideSh("rm -r node_modules; npm ci --offline; rm -r ~/.npm/_cacache/content-v2/*").ok()
+	})
+	require.Equal(t, []int{1, 1}, []int{c.downloads("one-1.0.0.tgz"), c.downloads("two-1.0.0.tgz")})
+	w.sh("npm install").ok().says("up to date")
+	w.holdsNoSecret()
+}
+
+func TestPnpmAlternates(t *testing.T) {
+	t.Parallel()
+	for name, program := range map[string]string{"10": "pnpm10/bin/pnpm.cjs", "12": "pnpm/pnpm"} {
+		t.Run(name, func(t *testing.T) {
+			w, c := nodeProject(newWorld(t))
+			w.link("~/bin/pnpm", w.needInstalled(lab.Tools+"/dev/node_modules/"+program))
+			w.allow("read", lab.Tools+"/dev")
+			w = w.onPath(w.path("~/bin"))
+			store := "~/.local/share/pnpm/store"
+			if name == "10" { // and a store that the user has moved out of home
+				store = w.mkdir(w.root + "/store")
+				w.write("~/.config/pnpm/rc", "store-dir="+store+"\n")
+			}
+			w.sh("pnpm add one").ok()
+			require.NotEqual(t, "1\n", w.sh("stat -c %h node_modules/one/index.js").ok().out)
+			// pnpm add fails, and install starts over, if node_modules names another store.
+			w.insideSh(`pnpm add two; node -e 'require("one"), require("two")'`).ok().says("one\ntwo\n", "its own copy of 2 files")
+			w.sh("pnpm remove two; pnpm add two").ok()
+			w.inside("true").ok()
+			w.leavesAlone(store, func() {
+				w.insideSh("for name in one two; do echo changed >> node_modules/$name/index.js; done; rm -r node_modules; pnpm install --offline; ls -A").ok().omits(".pnpm-store", "cordon:")
+			})
+			require.Equal(t, 1, c.downloads("one-1.0.0.tgz"))
+			w.sh("touch node_modules/kept; pnpm remove one; ls node_modules").ok().says("kept")
+			w.holdsNoSecret()
+		})
+	}
+}
+
+func TestCorepackDownloadsThePinnedManager(t *testing.T) {
+	t.Parallel()
+	needPrograms(t, "corepack")
+	w, c := newWorld(t).atCompany()
+	for _, version := range []string{"9.0.0", "9.1.0"} {
+		files := map[string]string{"package/bin/pnpm.cjs": "console.log('pinned " + version + "')", "package/package.json": `{"name":"pnpm","version":"` + version + `","bin":{"pnpm":"bin/pnpm.cjs"}}`}
+		path := "/npm/pnpm/-/pnpm-" + version + ".tgz"
+		c.serve(path, "application/octet-stream", packedTar(files))
+		c.serve("/npm/pnpm/"+version, "application/json", `{"dist":{"tarball":"`+companyURL+path+`"}}`)
+	}
+	w = w.with("COREPACK_NPM_REGISTRY="+companyURL+"/npm", "COREPACK_INTEGRITY_KEYS=0")
+	w.write("package.json", `{"packageManager":"pnpm@9.0.0"}`)
+	w.inside("corepack", "pnpm").fails()
+	w = w.with("NODE_EXTRA_CA_CERTS=" + filepath.Dir(c.ca) + "/plain.pem")
+	for range 2 {
+		w.inside("corepack", "pnpm").prints("pinned 9.0.0\n")
+	}
+	// The host's cache appears later, and what the project had stays.
+	w.write("~/.cache/node/corepack/lastKnownGood.json", "{}")
+	w.inside("corepack", "pnpm").prints("pinned 9.0.0\n")
+	require.Equal(t, 1, c.downloads("pnpm-9.0.0.tgz"))
+	w.write("package.json", `{"packageManager":"pnpm@9.1.0"}`)
+	w.leavesAlone("~/.cache/node", func() { w.inside("corepack", "pnpm").prints("pinned 9.1.0\n") })
+}
