@@ -83,7 +83,9 @@ func TestGradleWrapperDownloadsItsDistribution(t *testing.T) {
 	launcher := packedZip(map[string]string{"org/gradle/launcher/GradleMain.class": w.read("~/GradleMain.class")})
 	c.serve("/gradle/", "application/zip", packedZip(map[string]string{"g/": "", "g/lib/": "", "g/bin/": "", "g/bin/gradle": "", "g/lib/gradle-launcher-1.jar": launcher}))
 	w.write("~/.gradle/gradle.properties", gradleAtCompany(c, store))
-	pin := func(name string) { w.write("gradle/wrapper/gradle-wrapper.properties", "distributionUrl="+companyURL+"/gradle/"+name) }
+	pin := func(name string) {
+		w.write("gradle/wrapper/gradle-wrapper.properties", "distributionUrl="+companyURL+"/gradle/"+name)
+	}
 
 	pin("old.zip")
 	w.sh("./gradlew").ok().says("Downloading", "built")

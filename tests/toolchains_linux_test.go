@@ -265,7 +265,7 @@ func TestGlobalGitHooksAttributesAndAuthority(t *testing.T) {
 		w.link("~/.githooks/pre-commit", w.script("~/dotfiles/check", `. ~/.githooks/lib/checks`))
 		w.sh("git init -q").ok()
 		const commit = "git commit -qm one --allow-empty"
-		w.insideSh(commit + "; git check-attr whitespace a.md; git ls-remote " + companyURL + "/repo").ok().says("global", "refs/heads/main")
+		w.insideSh(commit+"; git check-attr whitespace a.md; git ls-remote "+companyURL+"/repo").ok().says("global", "refs/heads/main")
 		w.write("forbidden", "")
 		w.leavesAlone("~/.githooks", func() { w.insideSh("echo >> ~/.githooks/pre-commit; " + commit).fails() })
 		w.sh("rm ~/.githooks/pre-commit").ok()

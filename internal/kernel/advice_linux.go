@@ -20,6 +20,8 @@ func procText(path string) string {
 // UserNamespaceFix names what keeps cordon from using a user namespace on this
 // machine, and the narrowest change that lets it.
 func UserNamespaceFix() string {
+	filtered := os.Getpid() != 1 && strings.Contains(procText("self/status"), "\nSeccomp:\t2") // the guest has a filter of its own
+	contained := exists("/.dockerenv") || exists("/run/.containerenv") || exists("/run/secrets/kubernetes.io")
 	switch profile := procText("self/attr/current"); {
 	case strings.HasSuffix(procText("sys/kernel/osrelease"), "-Microsoft"):
 		return "this is WSL1, which has no Linux kernel; in Windows run: wsl --set-version " + distribution() + " 2"
@@ -29,7 +31,7 @@ func UserNamespaceFix() string {
 		return "user namespaces are for root only; run: sudo sysctl kernel.unprivileged_userns_clone=1"
 	case strings.HasPrefix(profile, "docker-default") || strings.HasPrefix(profile, "cri-containerd") || strings.HasPrefix(profile, "containers-default"):
 		return "the container's AppArmor profile forbids mounts; start it with: docker run " + containerFlags
-	case os.Getpid() != 1 && strings.Contains(procText("self/status"), "\nSeccomp:\t2"): // the guest has a filter of its own
+	case filtered && (contained || !AppArmorRestricts()):
 		return "a seccomp filter around cordon forbids it; in a container: docker run " + containerFlags + "; in a systemd unit, leave out RestrictNamespaces"
 	case AppArmorRestricts():
 		return "AppArmor restricts user namespaces; give cordon alone a profile with: sudo " + ownCommand() + " install --system"

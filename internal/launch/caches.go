@@ -18,7 +18,10 @@ func (s *Scope) toolState() string { return s.Dirs.ProjectState(cmp.Or(s.Project
 
 // usage looks at the project once.
 func (s *Scope) usage() *toolchain.Usage {
-	return toolchain.Find(s.Dirs, toolchain.Workplace{Root: s.Project.Root, Dir: s.Dir, PrivateHome: home.Home{State: s.toolState()}.Dir(), MacOS: s.MacOS})
+	if s.tooling == nil || s.tooling.Root != s.Project.Root {
+		s.tooling = toolchain.Find(s.Dirs, toolchain.Workplace{Root: s.Project.Root, Dir: s.Dir, PrivateHome: home.Home{State: s.toolState()}.Dir(), MacOS: s.MacOS})
+	}
+	return s.tooling
 }
 
 // planCaches turns the caches that may be read into ones that can be added to.

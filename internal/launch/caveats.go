@@ -27,6 +27,8 @@ func (s *Scope) Caveat(rule policy.Rule) string {
 		return "it opens " + summary + ": " + strings.Join(listed, ", ")
 	case !s.MacOS && rule.Kind == policy.Preset && rule.Name == policy.Localhost:
 		return "it changes nothing on Linux, where a launch already reaches its own listeners"
+	case rule.Kind == policy.Preset && rule.Name != policy.Localhost:
+		return "it opens " + summary
 	case !s.MacOS || !opensPort(rule) || rule.Host.Name == policy.Localhost:
 		return ""
 	case rule.Host.Name != "":

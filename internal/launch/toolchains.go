@@ -25,6 +25,7 @@ func (l *live) toolchainFeature(Request) feature {
 	var dockerRefused atomic.Bool
 	return feature{
 		prepare: func(p *plan.Plan) (err error) {
+			say(hiddenNames(p))
 			release, err = l.prepareCaches(p)
 			return err
 		},
@@ -101,11 +102,10 @@ func (s *Scope) planToolchains(p *plan.Plan, a *Access, draft Draft) error {
 	if p.User.StandsInForRoot && !s.MacOS || p.MacOS.Browser {
 		toolchain.OptOutBrowsers(p)
 	}
-	if s.MacOS {
-		user := draft.Front.URL().User
-		password, _ := user.Password()
-		toolchain.AdaptToMacOS(p, user.Username(), password)
+	if !s.MacOS {
+		return s.spareBasicTools(p, a)
 	}
+	toolchain.AdaptToMacOS(p, draft.Front.URL().User.Username(), draft.Front.Secret)
 	return nil
 }
 
