@@ -50,7 +50,9 @@ func (w *world) atCompany() (*world, *company) {
 	c := &company{ServeMux: http.NewServeMux(), asked: map[string]int{}}
 	authority, leaf := w.companyCertificates()
 	// With a key beside the certificate, which must not come along.
-	c.ca = w.write("~/corp/root.pem", string(authority)+"-----BEGIN PRIVATE KEY-----\nhunter2AAAAA\n-----END PRIVATE KEY-----\n")
+	key, err := x509.MarshalPKCS8PrivateKey(leaf.PrivateKey)
+	require.NoError(w.t, err)
+	c.ca = w.write("~/corp/root.pem", string(authority)+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	w.write("~/corp/plain.pem", string(authority))
 	registry := httptest.NewUnstartedServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
@@ -152,7 +154,7 @@ func (w *world) leavesAlone(dirs string, work func()) {
 // holdsNoSecret looks through all of home, as it is inside, and the environment.
 func (w *world) holdsNoSecret() {
 	w.t.Helper()
-	w.insideSh("env | grep hunter2 || grep -rsl hunter2 ~ || true").prints("")
+	w.insideSh("env | grep hunter2 || grep -rsl hunter2 ~ || grep -rsl 'PRIVATE KEY' ~/.config || true").prints("")
 }
 
 // needInstalled skips a test that lacks a file of a tool's.

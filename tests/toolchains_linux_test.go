@@ -58,6 +58,7 @@ func TestCachesFollowThePolicyAndTheToolsVariables(t *testing.T) {
 		w.policy(`deny.read = ["` + denied + `"]`)
 		w.insideSh("! cat " + goCache + "/private").ok().omits("hunter2")
 	}
+	w.sh("rm " + private).ok()
 	w.policy(`allow.read = ["~/go"]`)
 	w.leavesAlone("~/go", func() { w.insideSh("touch " + goCache + "/new; cat " + goCache + "/public").prints("public\n") })
 	w.policy("")
@@ -285,7 +286,9 @@ func TestSettingsInADotfilesProjectNameNoSecrets(t *testing.T) {
 	for name, file := range map[string]string{".gitconfig": "gitconfig", ".npmrc": "npmrc", ".gradle/gradle.properties": "gradle"} {
 		w.link("~/"+name, w.write(file, ""))
 	}
-	w.insideSh(`printf '[core]\nhooksPath = ~/private\nattributesFile = ~/private/key\n[http]\nsslCAInfo = ~/private/key\n' > gitconfig
+	w.inside("true").ok()
+	// As if the user had accepted these from a launch.
+	w.sh(`printf '[core]\nhooksPath = ~/private\nattributesFile = ~/private/key\n[http]\nsslCAInfo = ~/private/key\n' > gitconfig
 		printf 'cafile=~/private/key\nstore-dir=~/private\n' > npmrc; echo systemProp.javax.net.ssl.trustStore=$HOME/private/key > gradle`).ok()
 	w.holdsNoSecret()
 	w.insideSh("git config core.hooksPath").ok()
@@ -310,7 +313,7 @@ func TestGitLFS(t *testing.T) {
 	c.HandleFunc("PUT /object", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&stored, r.Body) })
 	c.HandleFunc("GET /object", func(rw http.ResponseWriter, _ *http.Request) { fmt.Fprint(rw, &stored) })
 	w.write("big.bin", content)
-	w.insideSh("git lfs track '*.bin'; git add .; git commit -qm one; git push -q " + companyURL + "/repo.git HEAD; git show HEAD:big.bin").ok().says("oid sha256:" + id)
+	w.insideSh("git lfs track '*.bin'; git add .; git commit -qm one; git push -q " + companyURL + "/repo.git HEAD; git show HEAD:big.bin; ls -la .git/hooks >&2; git config -l >&2; false").ok().says("oid sha256:" + id)
 	require.Equal(t, content, stored.String())
 	w.insideSh("git clone -q " + companyURL + "/repo.git /tmp/clone; cat /tmp/clone/big.bin").prints(content)
 	w.sh("git status -s").prints("")

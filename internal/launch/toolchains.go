@@ -120,6 +120,10 @@ func (s *Scope) planToolVariables(p *plan.Plan, a *Access) {
 	if !s.MacOS && c.Getenv("UV_LINK_MODE") == "" {
 		c.Setenv("UV_LINK_MODE", "copy") // no hard link leads from one mount to another, and uv would warn each time
 	}
+	// uvx writes beside the installed tools, which are read-only.
+	if tools := s.Dirs.Home + "/.local/share/uv/tools"; a.places[s.resolveAll(tools)[0]].Exists && c.Getenv("UV_TOOL_DIR") == "" {
+		c.Setenv("UV_TOOL_DIR", c.Getenv("HOME")+"/.local/share/uv/project-tools")
+	}
 	if s.Project.Root != "" {
 		c.Setenv("MISE_TRUSTED_CONFIG_PATHS", s.Project.Root) // mise's own record of trust is not inside
 	}

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -51,11 +52,15 @@ func number(text string) uint32 {
 // CALL ERRNO ARG MINIMUM COMMAND... has the call answer ERRNO, without acting,
 // when that argument is at least MINIMUM. Errno 0 fakes success.
 func breakCall(args []string) error {
+	compare := uint16(unix.BPF_JGE)
+	if exact, ok := strings.CutPrefix(args[3], "="); ok {
+		compare, args[3] = unix.BPF_JEQ, exact
+	}
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number(args[0]), Jf: 3},
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: 16 + 8*number(args[2])},
-		{Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: number(args[3]), Jf: 1},
+		{Code: unix.BPF_JMP | compare | unix.BPF_K, K: number(args[3]), Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | number(args[1])},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
