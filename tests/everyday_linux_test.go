@@ -177,7 +177,7 @@ func TestDenyOfOneToolSparesThoseThatShareItsProgram(t *testing.T) {
 	w.refusesToStart(nil, "also ls, cat and other basic tools")
 }
 
-func TestLaunchNeitherWalksNorMarksTheProject(t *testing.T) {
+func TestDeniesNeitherWalkNorMarkTheProject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.write("go.mod", "")
@@ -186,19 +186,24 @@ func TestLaunchNeitherWalksNorMarksTheProject(t *testing.T) {
 	for i := range 15 {
 		denied = append(denied, fmt.Sprintf("%q", w.write(fmt.Sprintf("part%d/private", i), "hunter2")))
 	}
-	w.policy("deny.read = [" + strings.Join(denied, ",") + "]")
-	deep := w.mkdir("part0/a/b/c/d/e/f/g/h")
 	watch, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	require.NoError(t, err)
 	defer unix.Close(watch)
-	opened := func() bool { n, _ := unix.Read(watch, make([]byte, 4096)); return n > 0 }
+	_, err = unix.InotifyAddWatch(watch, w.mkdir("part0/a/b/c"), unix.IN_OPEN|unix.IN_CLOSE)
+	require.NoError(t, err)
+	events := func(command ...string) int {
+		buffer := make([]byte, 64<<10)
+		_, _ = unix.Read(watch, buffer)
+		w.run(command...).ok()
+		n, _ := unix.Read(watch, buffer)
+		return max(n, 0)
+	}
+	require.Positive(t, events("find", "."))
+	plain := events(confined("true")...)
+	w.policy("deny.read = [" + strings.Join(denied, ",") + "]")
 	w.leavesAlone(".", func() {
-		_, err = unix.InotifyAddWatch(watch, deep, unix.IN_OPEN)
-		require.NoError(t, err)
-		w.insideSh("cat part*/private").fails().omits("hunter2")
-		require.False(t, opened())
+		require.LessOrEqual(t, events(confined("sh", "-c", "! grep hunter2 part*/private")...), plain)
 	})
-	require.True(t, opened())
 }
 
 func TestMacOSRulesForEverydayTools(t *testing.T) {

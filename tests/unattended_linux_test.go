@@ -69,10 +69,10 @@ func TestRecipeForARootContainer(t *testing.T) {
 	t.Parallel()
 	const admin = ",+sys_admin"
 	w := newWorldAs(t, asRoot)
-	w.mountOverlay(w.home)
+	w.mountOn(w.home, "layers", "ramfs", 0, "") // which no kernel can idmap, as older ones cannot overlayfs
 	volume := func(name string) { w.mountOn(name, w.mkdir(w.root+"/volumes/"+name), "", unix.MS_BIND, "") }
 	volume("~/code/app")
-	w.refusesToStart(inContainer("", admin), "which failed on overlay").says("make it a volume", "/.local/state/")
+	w.refusesToStart(inContainer("", admin), "which failed on ramfs").says("make it a volume", "/.local/state/")
 	volume("~/.local/state")
 	w.refusesToStart(inContainer("", ""), "needs CAP_SYS_ADMIN").says("--cap-add SYS_ADMIN")
 	w.refusesToStart(inContainer("mount -o bind,ro /proc/sys /proc/sys; mount --bind /dev/null /proc/keys", admin), "cannot mount a private /proc").says("systempaths=unconfined")

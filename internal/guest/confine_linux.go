@@ -23,7 +23,7 @@ func confine(conn *wire.Conn, setup *wire.Setup) error {
 		step{"close inherited descriptors", func() error { return unix.CloseRange(wire.GuestFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) }},
 		step{"forbid new privileges", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
 		step{"empty the bounding set", emptyBoundingSet},
-		step{"load the seccomp filter", loadSeccomp},
+		step{"load the seccomp filter", func() error { return loadSeccomp(setup.NestMounts) }},
 	)
 	if err := cmp.Or(<-built, err); err != nil {
 		return err

@@ -62,9 +62,12 @@ func ifArg(n int, values []uint32, then, otherwise bpf.Instruction) program {
 	return append(append(program{loadArg(n)}, ifAny(values, then)...), otherwise)
 }
 
-func (a abi) filter() program {
+func (a abi) filter(nested bool) program {
 	p := program{load(offsetNumber), bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: a.limit, SkipFalse: 1}, refuse(unix.ENOSYS)}
 	on := func(calls []uint32, body ...bpf.Instruction) { p = append(p, ifAny(calls, body...)...) }
+	if nested {
+		on([]uint32{unix.SYS_OPENAT2}, allow()) // bubblewrap will not do without it
+	}
 	on(opaqueCalls, refuse(unix.ENOSYS))
 	on(a.keyring, refuse(unix.EPERM))
 	// These two type into the terminal, where the user's shell would read it.
@@ -81,10 +84,10 @@ func (a abi) filter() program {
 	return append(p, allow())
 }
 
-func loadSeccomp() error {
+func loadSeccomp(nested bool) error {
 	p := program{load(offsetArch)}
 	for _, a := range abis {
-		p = append(p, ifAny([]uint32{a.arch}, a.filter()...)...)
+		p = append(p, ifAny([]uint32{a.arch}, a.filter(nested)...)...)
 	}
 	raw, err := bpf.Assemble(append(p, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}))
 	if err != nil {

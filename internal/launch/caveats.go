@@ -45,7 +45,7 @@ func (s *Scope) nestedCaveat() string {
 		return "it changes nothing for a launch by root, which may not make user namespaces"
 	}
 	return "sandboxes can now start inside, the client's own too. The cost: protected paths in the project, such as git's hooks, can be renamed away and replaced; " +
-		"a file redirected into the launch can be reopened for writing; and a host socket that appears later in a shared folder can be reached"
+		"setuid files of your own can be made; a file redirected into the launch can be reopened for writing; and a host socket that appears later in a shared folder can be reached"
 }
 
 // Live reports whether a change to a value reaches running launches in full.
