@@ -116,6 +116,10 @@ func networkRules(p *plan.Plan) []sbpl.Rule {
 				Comment("Listening there too. Weaker than Linux: other machines can reach such a listener."))
 		}
 	}
+	if m.Listens {
+		rules = append(rules, sbpl.Allow(sbpl.NetworkInbound, sbpl.NetworkBind).Where(portFilter(sbpl.Local, plan.Port{Proto: plan.TCP, Loopback: true})).
+			Comment("The browser's answer to a login. Weaker than Linux: other machines can reach such a listener."))
+	}
 	if m.Loopback {
 		open(plan.Port{Proto: plan.TCP, Loopback: true, Why: "preset localhost. Weaker than Linux: services that start later are open too."})
 	}

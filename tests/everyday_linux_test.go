@@ -116,7 +116,7 @@ func TestPresetNestedLetsSandboxesStartInside(t *testing.T) {
 		}
 		granted.says("can be renamed away")
 		w.insideSh(inner).prints("inner\n")
-		w.insideSh("unshare -Urm sh -c 'umount secret /.caches; mount -o remount,rw /usr; cat secret || ls /.caches/own || touch /usr/file'").fails().omits("hunter2")
+		w.insideSh("unshare -Urm sh -c 'umount secret /.caches; mount -o remount,rw /usr; grep . secret || ls /.caches/own || touch /usr/file'").fails().omits("hunter2")
 		w.inside("probe", "unix", socket).exits(1)
 	})
 }

@@ -14,6 +14,7 @@ type MacOS struct {
 	Ports     []Port
 	Loopback  bool // every loopback port is open, except the Closed ones
 	Closed    []Port
+	Listens   bool // it may listen on any loopback port, which opens none for connecting
 }
 
 // Temp is the launch's temporary folder.
