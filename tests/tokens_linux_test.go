@@ -471,6 +471,8 @@ func TestATokenWaitsForAServerThatIsVerified(t *testing.T) {
 	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"} {
 		w.with(name + "=" + root).insideSh(s.call()).ok()
 	}
+	w.write("~/.npmrc", "cafile="+root+"\n")
+	w.insideSh(s.call()).ok()
 }
 
 func TestADamagedBundleIsMadeAgain(t *testing.T) {

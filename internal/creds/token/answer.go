@@ -22,7 +22,7 @@ func askForPlain(header http.Header) {
 }
 
 // maskAnswer hides values in all that a server sent: errors quote its bytes too.
-func maskAnswer(ctx context.Context, response *http.Response, err error, current func() *mask) (*http.Response, error) {
+func maskAnswer(ctx context.Context, cancel func(), response *http.Response, err error, current func() *mask) (*http.Response, error) {
 	m := current()
 	if err != nil {
 		if text := m.text(err.Error()); text != err.Error() {
@@ -34,7 +34,7 @@ func maskAnswer(ctx context.Context, response *http.Response, err error, current
 	maskHeader(response.Header, m)
 	maskHeader(response.Trailer, m)
 	raw := response.Body
-	body := &answerBody{masked: masked{from: raw, current: current}, Closer: raw, response: response}
+	body := &answerBody{masked: masked{from: raw, current: current}, raw: raw, cancel: cancel, response: response}
 	if socket, switched := raw.(io.Writer); switched {
 		context.AfterFunc(ctx, func() { raw.Close() }) // the transport has let go of it
 		response.Body = struct {
@@ -51,7 +51,7 @@ func maskAnswer(ctx context.Context, response *http.Response, err error, current
 		response.Header.Del("Content-Encoding")
 		response.Header.Del("Content-Length")
 	default:
-		raw.Close()
+		body.Close()
 		return nil, fmt.Errorf("its answer is packed as %.20q, which was not asked for and cannot be checked for your token", coding)
 	}
 	response.Body = body
@@ -76,8 +76,15 @@ func maskHeader(header http.Header, m *mask) {
 
 type answerBody struct {
 	masked
-	io.Closer
+	raw      io.Closer
+	cancel   func()
 	response *http.Response
+}
+
+// Close ends the exchange first, or HTTP/2 would wait for an upload that the client has given up on.
+func (b *answerBody) Close() error {
+	b.cancel()
+	return b.raw.Close()
 }
 
 func (b *answerBody) Read(p []byte) (int, error) {

@@ -56,7 +56,7 @@ func (s *Swap) Exchange(to policy.Endpoint, request *http.Request, server http.R
 			from.doubt()
 		}
 	}
-	return maskAnswer(ctx, response, err, func() *mask { return s.maskOf(to) })
+	return maskAnswer(ctx, cancel, response, err, func() *mask { return s.maskOf(to) })
 }
 
 func (s *Swap) track(change func()) {

@@ -16,6 +16,7 @@ import (
 
 	"cordon/internal/host"
 	"cordon/internal/policy"
+	"cordon/internal/toolchain"
 )
 
 const maxBundle = 16 << 20
@@ -115,7 +116,7 @@ func (s *Swap) Verifier(to policy.Endpoint) (*tls.Config, error) {
 		if v.roots, v.err = x509.SystemCertPool(); v.err != nil {
 			return
 		}
-		for _, der := range certificates(slices.DeleteFunc(namedRoots(s.Getenv), unsafe), inPEM) {
+		for _, der := range certificates(slices.DeleteFunc(append(namedRoots(s.Getenv), toolchain.CertificateFiles(s.Dirs)...), unsafe), inPEM) {
 			v.roots.AppendCertsFromPEM(asPEM(der))
 		}
 	})
