@@ -179,6 +179,7 @@ func TestATokenGoesOnlyIntoItsHostsCredentialHeaders(t *testing.T) {
 	w.insideSh("curl -fsS https://" + s.host + "/public; ! curl -fsS --cacert first.pem https://" + s.host + "/public").ok()
 	require.True(t, sh.succeeds(s.call()))
 	sh.finish()
+	w.cordon("log").says("does not trust this launch's CA")
 }
 
 func TestAServerCannotEchoATokenBack(t *testing.T) {
@@ -218,8 +219,9 @@ func TestAServerCannotEchoATokenBack(t *testing.T) {
 	w := newWorld(t).withToken(s)
 	get, hidden := `curl -sS -H "Authorization: Bearer $API_TOKEN" https://`+s.host+"/echo/", strings.Repeat("*", len(s.token))
 	r := w.insideSh(get + "body; " + get + "gzip --compressed; " + get + "gzip; " + get + "headers -i --http1.1 --raw; " + get + "drip; " + get + "brotli; " +
-		`curl -sS -u "me:$API_TOKEN" https://` + s.host + "/echo/body; curl -sS https://" + s.host + "/echo/later").ok()
-	r.says(strings.Repeat("got Bearer "+hidden+" end\n", 3), "Link: got Bearer "+hidden, "trailer got Bearer "+hidden, `packed as "br"`, "got Basic bWU6***", "stored "+hidden)
+		`curl -sS -u "me:$API_TOKEN" https://` + s.host + "/echo/body").ok()
+	r.says(strings.Repeat("got Bearer "+hidden+" end\n", 3), "Link: got Bearer "+hidden, "trailer got Bearer "+hidden, `packed as "br"`, "got Basic bWU6***")
+	w.insideSh("curl -sS https://" + s.host + "/echo/later").prints("stored " + hidden + "\n")
 	r.omits(base64.StdEncoding.EncodeToString([]byte("me:" + s.token))[4:16])
 	require.NotContains(t, strings.ToLower(r.out+r.err), strings.ToLower(s.token[3:15]))
 	w.holdsNo(s.token)

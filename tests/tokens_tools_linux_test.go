@@ -282,3 +282,14 @@ func TestTheClientsKeyFollowsThePolicy(t *testing.T) {
 	w.policy(`allow.env = ["ANTHROPIC_API_KEY"]`)
 	w.insideSh(call + "; env").ok().says(s.token)
 }
+
+func TestTheClientsKeyGoesToTheMachinesEndpoint(t *testing.T) {
+	const dir = "/etc/claude-code" // not parallel: it changes the lab's /etc
+	s := newTokenServer()
+	require.NoError(t, os.MkdirAll(dir, 0o755))
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	require.NoError(t, os.WriteFile(dir+"/managed-settings.json", []byte(`{"env":{"ANTHROPIC_BASE_URL":"https://`+s.host+`"}}`), 0o644))
+	w := newWorld(t).with("ANTHROPIC_API_KEY="+s.token, "ANTHROPIC_BASE_URL=https://other.test")
+	w.allow("net", s.host)
+	w.insideSh("API_TOKEN=$ANTHROPIC_API_KEY; " + s.call()).ok()
+}

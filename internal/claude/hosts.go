@@ -13,7 +13,7 @@ import (
 func (c Client) hostRules() []policy.Rule {
 	rules := policy.ByDefault("the client's API and login").Allow(policy.Net,
 		apiHost, "claude.ai", "claude.com", "platform.claude.com", "mcp-proxy.anthropic.com")
-	setting := c.Variables().Get
+	setting := c.variables().Get
 	for _, server := range providers(setting) {
 		if value, err := policy.ParseGrant(policy.Net, server, policy.Base{}); err == nil && !value.Host.Wildcard() {
 			rules = append(rules, policy.ByDefault("the model provider that you set").Rule(value))

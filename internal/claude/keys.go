@@ -32,7 +32,11 @@ func keyRules(setting func(string) string) (rules []policy.Rule) {
 		if key == "" {
 			continue
 		}
-		servers := []string{cmp.Or(setting(BaseURL), apiHost)}
+		base := setting(BaseURL)
+		for _, settings := range managedSettings() {
+			_ = json.Unmarshal(parseObject(settings["env"])[BaseURL], &base) // absent leaves it as it was
+		}
+		servers := []string{cmp.Or(base, apiHost)}
 		// Behind a company's own endpoint the client still calls Anthropic, which must not get that endpoint's key.
 		if strings.HasPrefix(key, "sk-ant-") {
 			servers = append(servers, apiHost)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"cordon/internal/host"
 )
@@ -19,6 +20,9 @@ func (v Variables) Get(name string) string {
 	}
 	return os.Getenv(name)
 }
+
+// Settings returns them as they were first read.
+func (c Client) Settings() Variables { return c.variables() }
 
 // Variables takes nothing but keys from settings that a sandbox could have
 // written, so that an agent cannot choose hosts.
@@ -42,4 +46,25 @@ func (c Client) Variables() Variables {
 		}
 	}
 	return variables
+}
+
+// managedSettings returns the machine's own settings, in the order in which the client reads them.
+func managedSettings() (all []object) {
+	dir := "/etc/claude-code"
+	if host.OnMacOS() {
+		dir = "/Library/Application Support/ClaudeCode"
+	}
+	paths := []string{dir + "/managed-settings.json"}
+	dropIns, _ := os.ReadDir(dir + "/managed-settings.d") // most machines have none
+	for _, entry := range dropIns {
+		if strings.HasSuffix(entry.Name(), ".json") {
+			paths = append(paths, dir+"/managed-settings.d/"+entry.Name())
+		}
+	}
+	for _, path := range paths {
+		if data, err := host.ReadFile(path, maxSettings); err == nil {
+			all = append(all, parseObject(data))
+		}
+	}
+	return all
 }

@@ -66,22 +66,36 @@ func (g *Gateway) terminate(ctx context.Context, f *flow, grant *policy.Rule, cl
 		return false
 	}
 	defer transport.CloseIdleConnections()
-	_ = client.SetReadDeadline(time.Time{})
 
 	conn := net.Conn(&replayed{client, in, cancel})
 	if tlsOn.client {
-		conn = tls.Server(conn, &tls.Config{
+		secure := tls.Server(conn, &tls.Config{
 			NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return editor.Certificate(f.to.Host) },
 		})
+		if conn = secure; !g.greet(f, secure) {
+			return true // it has had TLS's own refusal
+		}
 	}
 	server := &http.Server{
 		Handler: r.handler(editor, transport), MaxHeaderBytes: maxHead, ReadHeaderTimeout: headTimeout, ErrorLog: silent(),
 		BaseContext: func(net.Listener) context.Context { return ctx }, DisableGeneralOptionsHandler: true,
 	}
+	_ = client.SetReadDeadline(time.Time{})
 	server.SetKeepAlivesEnabled(!tlsOn.single)
 	_ = server.Serve(&oneConnection{conn, client.LocalAddr(), ctx.Done()}) // until that is closed
 	return true
+}
+
+// greet says so when a program turns the editor's certificate down, since its own error names no cause.
+func (g *Gateway) greet(f *flow, client *tls.Conn) bool {
+	err := client.Handshake()
+	var alert *net.OpError
+	// OpenSSL sends its alert unencrypted, which counts as an error on this side.
+	if errors.As(err, &alert) && (alert.Op == "remote error" || alert.Op == "local error") {
+		g.record(audit.Event{Outcome: audit.Failed, Endpoint: f.to, Detail: "a program does not trust this launch's CA for a token's host; see docs/tokens.md"})
+	}
+	return err == nil
 }
 
 // silent keeps net/http off the terminal, which is the client's.

@@ -41,7 +41,7 @@ func (t *tokens) policy() *policy.Policy {
 }
 
 func (t *tokens) prepare(p *plan.Plan) (err error) {
-	t.settings = t.client.Variables()
+	t.settings = t.client.Settings()
 	for _, name := range t.settings.Lifted() {
 		p.Command.Setenv(name, t.settings[name])
 	}
@@ -182,5 +182,5 @@ func (s *Scope) TokenOffers(a *Access) []token.Offer { return token.Offers(s.Dir
 
 // TokenLacks says why a launch from here would find no value for a grant, if that can be told now.
 func (s *Scope) TokenLacks(grant policy.Rule) error {
-	return token.Lacks(s.Dirs, &grant, s.client.Variables().Get)
+	return token.Lacks(s.Dirs, &grant, s.client.Settings().Get)
 }

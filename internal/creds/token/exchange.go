@@ -59,11 +59,15 @@ func (s *Swap) Exchange(to policy.Endpoint, request *http.Request, server http.R
 	return maskAnswer(ctx, cancel, response, err, func() *mask { return s.maskOf(to) })
 }
 
+// track guards what requests share, and makes it on first use.
 func (s *Swap) track(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open == nil {
 		s.open, s.masks, s.sources = map[*exchange]struct{}{}, map[policy.Endpoint]*mask{}, map[origin]*source{}
+		for _, grant := range s.grants { // a server may still have a value from an earlier launch
+			s.hide(grant, strings.TrimSpace(s.originOf(grant).value))
+		}
 	}
 	change()
 }
@@ -76,6 +80,13 @@ func (s *Swap) maskOf(to policy.Endpoint) (m *mask) {
 // shortestKey tells a client's key from the filler, such as "ollama", that a
 // local server takes. To mask that would garble the model's words.
 const shortestKey = 12
+
+// hide must be called through track.
+func (s *Swap) hide(grant *policy.Rule, value string) {
+	if to := grant.Terms().TokenEndpoint(); len(value) >= shortestKey || value != "" && rank(grant) != byDefault {
+		s.masks[to] = s.masks[to].with(value)
+	}
+}
 
 // swapIn puts one token into a request, and returns where its value came from.
 func (s *Swap) swapIn(request *http.Request, to policy.Endpoint, token Token) (*source, error) {
@@ -106,9 +117,7 @@ func (s *Swap) swapIn(request *http.Request, to policy.Endpoint, token Token) (*
 		}
 		return nil, err
 	}
-	if len(value) >= shortestKey || rank(grant) != byDefault {
-		s.track(func() { s.masks[to] = s.masks[to].with(value) })
-	}
+	s.track(func() { s.hide(grant, value) })
 	replace(request.Header, token.StandIn, value)
 	return from, nil
 }
