@@ -18,6 +18,8 @@ func TestGitTrackingAndRemotesFlowBack(t *testing.T) {
 		w.sh("git rev-parse --abbrev-ref @{u}; git remote; git config user.name; grep -c 'my comment' .git/config; test ! -L .git/config").prints("origin/topic\norigin\nup\nBob \"B\" #1\n1\n")
 		w.insideSh("git remote remove up; git remote set-url origin https://other.test/x").ok().says("git's remote origin now leads to https://other.test/x")
 		w.sh("git remote; ! grep '\"up\"' .git/config").prints("origin\n")
+		require.Empty(t, w.insideSh(": > .git/config; git config pull.ff only").ok().err)
+		w.sh("git remote; git config pull.ff").prints("origin\nonly\n")
 		w.holdsBack()
 
 		w.killedAfter("git config pull.rebase true")

@@ -89,6 +89,8 @@ func gitPlants() []plant {
 		{"gitlink", "mkdir -p a/b/c", "nested a/b/c/d; git add a; monitor a/b/c/d/.git/config $N", "git status"},
 		{"gitlink-split-index", "mkdir -p a/b/c; touch a/b/c/d; git add a; git update-index --split-index",
 			"rm a/b/c/d; nested a/b/c/d; git -c splitIndex.maxPercentChange=100 update-index --cacheinfo 160000,$(git -C a/b/c/d rev-parse HEAD),a/b/c/d; monitor a/b/c/d/.git/config $N", "git status"},
+		{"gitlink-sparse-index", "mkdir -p a/b/c", `nested a/b/c/d; git add a; git commit -qm a; mv a/b/c/d .git/d; git sparse-checkout set --sparse-index x
+			mkdir -p a/b/c; mv .git/d a/b/c/d; monitor a/b/c/d/.git/config $N`, "git status"},
 		{"gitfile", "mkdir -p a/b/c", "nested a/b/c/d; git add a; mv a/b/c/d/.git a/b/c/g; echo gitdir: ../g > a/b/c/d/.git; monitor a/b/c/g/config $N", "git status"},
 		{"untracked-repository", "", "nested tools/new; monitor tools/new/.git/config $N", "git add -A; git status"},
 		{"existing-repository", "nested other", "hook other/.git/hooks/pre-commit $N", "cd other; " + commitOnHost},

@@ -115,16 +115,28 @@ func readContent(path string, st *status) content {
 
 func unread(st *status) content { return content{Other, 0, []byte(st.stamp())} }
 
+// entry is a name in a folder, behind a letter for its type.
+type entry string
+
+func (e entry) name() string { return string(e[1:]) }
+func (e entry) isDir() bool  { return e[0] == 'd' }
+func (e entry) isLink() bool { return e[0] == 'L' }
+
 // list returns at most limit of a folder's entries.
-func list(dir string, limit int) ([]fs.DirEntry, error) {
-	f, _, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+func list(dir string, limit int) ([]string, error) {
+	fd, err := openWithoutLinks(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
-		return nil, err
+		return nil, pathError("list", dir, err)
 	}
+	f := os.NewFile(uintptr(fd), dir)
 	defer f.Close()
-	entries, err := f.ReadDir(limit)
+	found, err := f.ReadDir(limit)
 	if errors.Is(err, io.EOF) {
 		err = nil
+	}
+	entries := make([]string, len(found))
+	for i, e := range found {
+		entries[i] = e.Type().String()[:1] + e.Name()
 	}
 	return entries, err
 }

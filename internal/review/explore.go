@@ -30,8 +30,8 @@ func (s *survey) startingFolders(start string) []string {
 			continue
 		}
 		for _, entry := range s.list(root, maxGlance) {
-			dir := filepath.Join(root, entry.Name())
-			if entry.IsDir() && !bulky(entry.Name()) && (strings.HasSuffix(dir, ".git") || s.stat(dir+"/.git") != nil) && !slices.Contains(folders, dir) {
+			dir := filepath.Join(root, entry.name())
+			if entry.isDir() && !bulky(entry.name()) && (strings.HasSuffix(dir, ".git") || s.stat(dir+"/.git") != nil) && !slices.Contains(folders, dir) {
 				folders = append(folders, dir)
 			}
 		}
@@ -55,8 +55,8 @@ func (s *survey) explore() {
 		}
 		for _, entry := range s.list(dir, limit) {
 			budget--
-			path := filepath.Join(dir, entry.Name())
-			if entry.IsDir() && !bulky(entry.Name()) && !strings.HasSuffix(path, asideSuffix) && s.stat(path).isDir() && s.touched(s.stat(path)) {
+			path := filepath.Join(dir, entry.name())
+			if entry.isDir() && !bulky(entry.name()) && !strings.HasSuffix(path, asideSuffix) && s.stat(path).isDir() && s.touched(s.stat(path)) {
 				s.workTree(path)
 				queue, budget = append(queue, path), budget-len(s.places)/2
 			}

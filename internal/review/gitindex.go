@@ -7,12 +7,14 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const maxIndexSize = 256 << 20
 
 // gitlinks returns the paths that an index lists as repositories, which git
-// enters on every status. Where the file can be read in more than one way, as git
+// enters on every status, and with a final slash the folders that a sparse index
+// leaves folded. Where the file can be read in more than one way, as git
 // does with and without threads, it returns the paths of every reading.
 func gitlinks(path string, hashSize int) (paths []string, split bool, err error) {
 	main, err := readIndex(path, hashSize, nil)
@@ -39,7 +41,9 @@ func gitlinks(path string, hashSize int) (paths []string, split bool, err error)
 		}
 		paths, split = append(paths, shared.paths...), true
 	}
-	if slices.ContainsFunc(paths, func(path string) bool { return !filepath.IsLocal(path) || path != filepath.Clean(path) }) {
+	if slices.ContainsFunc(paths, func(path string) bool {
+		return !filepath.IsLocal(path) || strings.TrimSuffix(path, "/") != filepath.Clean(path)
+	}) {
 		return nil, split, pathError("read", path, errTangledIndex)
 	}
 	slices.Sort(paths)
@@ -106,7 +110,7 @@ func (x *index) exhausted() bool { return x.steps > 8*len(x.data) }
 
 // entries reads a run of entries, and returns where it ends.
 func (x *index) entries(at, first, count int) int {
-	const modeAt, statSize, extended, lengthMask, gitlink, maxName = 24, 40, 0x4000, 0xfff, 0o160000, 1 << 14
+	const modeAt, statSize, extended, lengthMask, gitlink, folded, maxName = 24, 40, 0x4000, 0xfff, 0o160000, 0o40000, 1 << 14
 	compressed := x.number(4) == 4
 	var name []byte
 	for i := 0; i < count && !x.exhausted(); i++ {
@@ -134,9 +138,10 @@ func (x *index) entries(at, first, count int) int {
 			break
 		}
 		name = append(name[:kept], x.data[start:start+length]...)
-		if isGitlink := x.number(at+modeAt)&0o170000 == gitlink; isGitlink && len(name) == 0 {
+		kind := x.number(at+modeAt) & 0o170000
+		if leadsOn := kind == gitlink || kind == folded; leadsOn && len(name) == 0 {
 			x.nameless = append(x.nameless, first+i)
-		} else if isGitlink || x.wanted != nil && x.wanted[first+i] {
+		} else if leadsOn || x.wanted != nil && x.wanted[first+i] {
 			// Without its final NUL, git's copy of a name runs on into other memory.
 			if x.data[start+length] != 0 || len(name) > maxName {
 				x.steps += 9 * len(x.data)

@@ -34,6 +34,7 @@ func TestGitlinksInEveryLayoutOfTheIndex(t *testing.T) {
 		{"", "git update-index --index-version 4", 20, links},
 		{"", "git -c index.threads=4 update-index --force-write-index --index-version 4", 20, links},
 		{"--object-format=sha256", "git -c index.threads=4 update-index --force-write-index", 32, links},
+		{"", "git rm -q --cached dir/file1000; git commit -qm a; git reset -q --hard; git sparse-checkout set --sparse-index z", 20, []string{"a", "dir/", "z/z"}},
 		{"", "git update-index --split-index; printf '%s\n' dir/file150 new | add 160000; echo dir/file2 | add 100755", 20, []string{"a", "dir/file1000", "dir/file150", "new", "z/z"}},
 	} {
 		dir := t.TempDir()

@@ -44,9 +44,10 @@ func (s *survey) offerFiles(p claude.Portable, top string, st *status) {
 		path, st := queue[0].path, queue[0].status
 		if st.isDir() {
 			entries, _ := list(path, maxFolderFiles) // what cannot be read stays inside
-			for _, entry := range entries {
-				if st, err := lstat(filepath.Join(path, entry.Name())); err == nil && !bulky(entry.Name()) {
-					queue = append(queue, found{filepath.Join(path, entry.Name()), st})
+			for _, e := range entries {
+				name := entry(e).name()
+				if st, err := lstat(filepath.Join(path, name)); err == nil && !bulky(name) {
+					queue = append(queue, found{filepath.Join(path, name), st})
 				}
 			}
 		}

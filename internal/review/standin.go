@@ -62,6 +62,10 @@ func (s *survey) flowOut(standIn *standIn) error {
 	}
 	change := configChange{record: s.record, path: standIn.real, before: current, after: maps.Clone(current)}
 	changed := after.since(before)
+	// Once the file has been emptied or removed, git starts another, and that removes nothing.
+	if values, ok := changed["core.repositoryformatversion"]; ok && values == nil {
+		maps.DeleteFunc(changed, func(_ string, values []string) bool { return values == nil })
+	}
 	for key, values := range changed {
 		if change.after[key] = values; values == nil {
 			delete(change.after, key)

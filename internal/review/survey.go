@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -131,10 +131,26 @@ func (s *survey) plainFolder(dir string) bool {
 	return root != "" && (dir == root || s.plainFolder(filepath.Dir(dir))) && s.stat(dir).isDir()
 }
 
-func (s *survey) list(dir string, limit int) []fs.DirEntry {
-	entries, err := list(dir, limit)
+// list returns at most limit of a folder's entries.
+func (s *survey) list(dir string, limit int) []entry {
+	st := s.stat(dir)
+	if !st.isDir() {
+		return nil
+	}
+	read := func() ([]string, error) { return list(dir, limit) }
+	var names []string
+	var err error
+	if s.touched(st) {
+		names, err = read()
+	} else {
+		names, err = s.memo.get(dir+"/"+strconv.Itoa(limit), st, read)
+	}
 	if err != nil && !host.Absent(err) && !errors.Is(err, fs.ErrPermission) {
 		s.problem(err)
+	}
+	entries := make([]entry, len(names))
+	for i, name := range names {
+		entries[i] = entry(name)
 	}
 	return entries
 }
@@ -202,12 +218,12 @@ func (s *survey) folder(top string, p place) {
 	for dirs := []string{top}; len(dirs) > 0 && count <= maxFolderFiles; dirs = dirs[1:] {
 		for _, entry := range s.list(dirs[0], maxFolderFiles+1) {
 			count++
-			switch link := entry.Type() == os.ModeSymlink; {
-			case !link && !entry.IsDir() && (sealed || inert(entry.Name())):
-			case !entry.IsDir():
-				files = append(files, filepath.Join(dirs[0], entry.Name()))
-			case (dirs[0] == top || !bulky(entry.Name())) && s.stat(filepath.Join(dirs[0], entry.Name())).isDir():
-				dirs = append(dirs, filepath.Join(dirs[0], entry.Name()))
+			switch link := entry.isLink(); {
+			case !link && !entry.isDir() && (sealed || inert(entry.name())):
+			case !entry.isDir():
+				files = append(files, filepath.Join(dirs[0], entry.name()))
+			case (dirs[0] == top || !bulky(entry.name())) && s.stat(filepath.Join(dirs[0], entry.name())).isDir():
+				dirs = append(dirs, filepath.Join(dirs[0], entry.name()))
 			}
 		}
 	}

@@ -1,7 +1,8 @@
 package review
 
 import (
-	"errors"
+	"cmp"
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,6 @@ import (
 
 const (
 	maxRepositories  = 20_000 // worktrees or submodules of one repository
-	maxInnerVisits   = 8      // worktrees within the roots that are visited even if they look unchanged
 	maxSubmoduleName = 32     // in path components
 )
 
@@ -90,8 +90,29 @@ func (s *survey) repository(work, git string) {
 	folder := s.gitFolder(git)
 	s.hooks(work, folder.settings["core.hookspath"])
 	for _, name := range s.gitlinks(git, folder.hashSize) {
-		if dir := s.followToFolder(work, "./"+name); dir != "" {
+		if dir := s.followToFolder(work, "./"+name); dir != "" && strings.HasSuffix(name, "/") {
+			s.sparseFolder(dir)
+		} else if dir != "" {
 			s.workTree(dir)
+		}
+	}
+}
+
+// sparseFolder looks for repositories in a folder that the index sums up in one
+// entry. It is seldom on disk, but if it is, git unfolds the entry and enters them.
+func (s *survey) sparseFolder(top string) {
+	budget := maxExplored
+	for queue := []string{top}; len(queue) > 0; queue = queue[1:] {
+		for _, entry := range s.list(queue[0], maxExplored+1) {
+			if budget--; budget < 0 {
+				s.problem(fmt.Errorf("%s is outside the sparse checkout, and too large to search for repositories", top))
+				return
+			}
+			if strings.EqualFold(entry.name(), ".git") {
+				s.workTree(queue[0])
+			} else if entry.isDir() {
+				queue = append(queue, filepath.Join(queue[0], entry.name()))
+			}
 		}
 	}
 }
@@ -118,15 +139,25 @@ func (s *survey) gitlinks(git string, hashSize int) []string {
 	if path == "" || !s.writable(path) || !s.stat(path).isFile() {
 		return nil
 	}
-	st, split := s.stat(path), false
-	names, err := s.memo.get(fmt.Sprint(path, " ", hashSize), st, func() (names []string, err error) {
-		if names, split, err = gitlinks(path, hashSize); split && err == nil {
-			err = errSplitIndex // its other half has a stamp of its own
+	// The other half of a split index can change by itself, so the first answer only says that there is one.
+	const isSplit = ""
+	st, key := s.stat(path), fmt.Sprint(path, " ", hashSize)
+	names, err := s.memo.get(key, st, func() ([]string, error) {
+		names, split, err := gitlinks(path, hashSize)
+		if split {
+			return []string{isSplit}, nil
 		}
 		return names, err
 	})
+	split := slices.Contains(names, isSplit)
+	if split {
+		names, err = s.memo.get(key+" "+s.sharedIndexes(filepath.Dir(path)), st, func() ([]string, error) {
+			names, _, err := gitlinks(path, hashSize)
+			return names, err
+		})
+	}
 	switch {
-	case err == nil || errors.Is(err, errSplitIndex) || host.Absent(err):
+	case err == nil || host.Absent(err):
 	case s.phase == closing && (split || s.touched(st)):
 		s.hold(path, p, unread(st), nil)
 	default:
@@ -135,7 +166,18 @@ func (s *survey) gitlinks(git string, hashSize int) []string {
 	return names
 }
 
-var errSplitIndex = errors.New("the index is split")
+// sharedIndexes returns a text that changes whenever one of them does.
+func (s *survey) sharedIndexes(git string) (stamps string) {
+	for _, entry := range s.list(git, maxRepositories) {
+		if !strings.HasPrefix(entry.name(), "sharedindex.") {
+			continue
+		}
+		if st := s.stat(git + "/" + entry.name()); st != nil {
+			stamps += cmp.Or(st.settledStamp(), rand.Text())
+		}
+	}
+	return stamps
+}
 
 func (s *survey) gitFolder(dir string) gitFolder {
 	if folder, ok := s.gitFolders[dir]; ok {
@@ -222,8 +264,8 @@ func (s *survey) listRepositories(dir string) (names []string) {
 		s.problem(fmt.Errorf("%s holds more than %d entries, and only those were checked", dir, maxRepositories))
 	}
 	for _, entry := range entries {
-		if !entry.Type().IsRegular() {
-			names = append(names, entry.Name())
+		if entry.isDir() || entry.isLink() {
+			names = append(names, entry.name())
 		}
 	}
 	return names
@@ -241,72 +283,4 @@ func (s *survey) submodules(dir string, depth int) {
 			s.submodules(path, depth+1)
 		}
 	}
-}
-
-// worktrees visits the git folders of linked worktrees. There can be hundreds, so
-// they are recorded only if they may hold something of the user's, and visited only
-// if they have changed.
-func (s *survey) worktrees(dir string, ownConfig, submodules bool) {
-	if s.phase == opening && !ownConfig && !submodules {
-		return
-	}
-	names := s.listRepositories(dir)
-	for _, name := range s.changedWorktrees(dir, names, ownConfig, submodules) {
-		git := s.followToFolder(dir, "./"+name)
-		if git == "" {
-			continue
-		}
-		if folder := s.gitFolder(git); s.phase != opening {
-			s.gitlinks(git, folder.hashSize) // for what they would lead to outside the worktree
-			if work := s.worktreeOf(git); s.plainFolder(work) {
-				s.workTree(work)
-			}
-		}
-	}
-	if s.phase != closing {
-		return
-	}
-	inner, _ := s.memo.get(dir, s.stat(dir), func() (inner []string, _ error) {
-		for _, name := range names {
-			if work := s.worktreeOf(filepath.Join(dir, name)); s.writable(work) {
-				inner = append(inner, work)
-			}
-		}
-		return inner, nil
-	})
-	for _, work := range inner {
-		if (len(inner) <= maxInnerVisits || s.touched(s.stat(work+"/.git"))) && s.plainFolder(work) {
-			s.workTree(work)
-		}
-	}
-}
-
-func (s *survey) worktreeOf(git string) string {
-	text, _ := readFile(git+"/gitdir", 4096) // without it, the worktree is found only if it has changed
-	link := strings.TrimRight(string(text), "\r\n")
-	if !filepath.IsAbs(link) {
-		link = filepath.Join(git, link)
-	}
-	if filepath.Base(link) != ".git" {
-		return ""
-	}
-	return filepath.Dir(link)
-}
-
-func (s *survey) changedWorktrees(dir string, names []string, ownConfig, submodules bool) []string {
-	folder, err := openFolder(dir)
-	if err != nil {
-		return names
-	}
-	defer folder.Close()
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		if ownConfig && folder.stat(name+"/config.worktree") != nil || submodules && folder.stat(name+"/modules") != nil {
-			return false
-		}
-		if s.phase == opening {
-			return true
-		}
-		pointer := folder.stat(name + "/commondir")
-		return pointer.isFile() && !s.touched(pointer) && !s.touched(folder.stat(name+"/index")) && !s.touched(folder.stat(name))
-	})
 }

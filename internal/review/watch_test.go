@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"cordon/internal/host"
 )
@@ -172,7 +173,13 @@ func FuzzRowsAndComments(f *testing.F) {
 	})
 }
 
-// BenchmarkWatch is what an idle launch pays on the way out, and in all.
+func cpuTime() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now)
+	return now.Nano()
+}
+
+// BenchmarkWatch is what an idle launch pays. The way in runs beside the building of the sandbox.
 func BenchmarkWatch(b *testing.B) {
 	for _, row := range [][2]string{
 		{"empty", ""},
@@ -183,13 +190,15 @@ func BenchmarkWatch(b *testing.B) {
 		b.Run(row[0], func(b *testing.B) {
 			p := newProject(b, "git init -q\n"+row[1])
 			p.begin().End()
-			var out time.Duration
+			var in, out int64
 			for b.Loop() {
-				w, start := p.begin(), time.Now()
+				start := cpuTime()
+				w, begun := p.begin(), cpuTime()
 				w.End()
-				out += time.Since(start)
+				in, out = in+begun-start, out+cpuTime()-begun
 			}
-			b.ReportMetric(float64(out.Microseconds())/float64(b.N), "µs-at-exit")
+			b.ReportMetric(float64(in)/1e3/float64(b.N), "CPU-µs-in")
+			b.ReportMetric(float64(out)/1e3/float64(b.N), "CPU-µs-out")
 		})
 	}
 }
