@@ -226,3 +226,23 @@ func TestUndoBringsBackTheUsersOwnSettingsUnasked(t *testing.T) {
 	require.Empty(t, w.cordon("undo", "--yes").ok().err)
 	require.Equal(t, before, w.fingerprint())
 }
+
+func TestIdleLaunchDoesNotHideTheSnapshotOfABusyOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).standIn("echo started; cat")
+	w.sh("touch a b").ok()
+	list := func() string { return w.cordon("undo", "--list").ok().out }
+	alone := w.start("claude")
+	eventually(t, func() bool { return strings.Contains(list(), "before claude") }, list)
+	alone.finish().ok()
+
+	busy := w.launchShell()
+	require.True(t, busy.succeeds(w.toolCallInside()+" && rm a"))
+	idle := w.start("claude")
+	idle.await("started", 1)
+	require.True(t, busy.succeeds("sleep 2; rm b"))
+	idle.finish().ok()
+	w.cordon("undo", "--dry-run").ok().says("recreate  a", "recreate  b")
+	w.insideSh(w.toolCallInside() + "; touch c").ok()
+	w.cordon("undo", "--dry-run").ok().says("while another launch ran", "remove    c").omits("recreate")
+}

@@ -35,9 +35,10 @@ const (
 // saver takes a launch's snapshot.
 type saver struct {
 	*live
-	before  string
-	gate    snapshot.Gate
-	omitted atomic.Pointer[string] // what the user is yet to hear
+	before   string
+	presence *snapshot.Presence
+	gate     snapshot.Gate
+	omitted  atomic.Pointer[string] // what the user is yet to hear
 }
 
 func (l *live) undoFeature(request Request) feature {
@@ -51,22 +52,18 @@ func (l *live) undoFeature(request Request) feature {
 	}
 	s := &saver{live: l, before: filepath.Base(request.Args[0])}
 	s.gate.Save = s.saveUnlessOff
-	release := func() {}
 	f := feature{
-		arrive: func() error {
-			unlock, err := snapshot.Launching(l.Dirs, l.Project.Root)
-			if err == nil {
-				release = unlock
-			}
+		arrive: func() (err error) {
+			s.presence, err = snapshot.Launching(l.Dirs, l.Project.Root)
 			return voice.Advise(err, l.stateFix())
 		},
 		toolCall: s.hold,
 		finish:   s.lastWords,
-		release:  func() { release() },
+		release:  func() { s.presence.Leave() },
 	}
 	if request.Client {
 		s.before = claude.Name
-		f.start = func() error { time.AfterFunc(snapshotDelay, s.gate.Start); return nil }
+		f.start = func() error { time.AfterFunc(snapshotDelay, s.saveAhead); return nil }
 	}
 	if request.Snapshot {
 		f.start, f.toolCall = s.saveFirst, nil
@@ -78,6 +75,14 @@ func (s *Scope) notAProject() error {
 	return voice.Advise(fmt.Errorf("%s is not a project, so it has no snapshots", s.Dirs.Short(s.Dir)), "change to a project's folder")
 }
 
+// saveAhead leaves it to the first tool call while another launch is at work:
+// a snapshot for a launch that then does nothing would hide that one's.
+func (s *saver) saveAhead() {
+	if !s.presence.Beside() {
+		s.gate.Start()
+	}
+}
+
 func (s *saver) save(ctx context.Context) error {
 	rules := snapshot.Rules{Ignores: snapshot.UserIgnores(s.Dirs), Hidden: slices.Clone(s.closed)}
 	for _, rule := range s.access.Rules {
@@ -86,13 +91,17 @@ func (s *saver) save(ctx context.Context) error {
 		}
 	}
 	store := snapshot.Open(s.Dirs, s.Project.Root, s.Project.Main)
-	taken, news, err := store.Save(ctx, snapshot.Project(s.Project), rules, s.before)
+	before := s.before
+	if s.presence.Beside() {
+		before += ", while another launch ran"
+	}
+	taken, news, err := store.Save(ctx, snapshot.Project(s.Project), rules, before)
 	if errors.Is(err, snapshot.ErrOff) {
 		return voice.Advise(err, "turn them on with: cordon undo --limit 2G")
 	} else if err != nil {
 		return voice.Advise(fmt.Errorf("cannot save the project for cordon undo: %w", err), s.stateFix()+", or do without: cordon undo --limit 0")
 	}
-	if news {
+	if s.presence.Saved(); news {
 		s.omitted.Store(new(fmt.Sprintf("the snapshot for undo lacks %s; see: cordon undo --list", taken.Omitted)))
 	}
 	go func() {
@@ -191,20 +200,18 @@ func (s Snapshots) Preview(number int) (snapshot.Report, error) {
 
 // Idle fails while a launch runs in the project.
 func (s Snapshots) Idle() error {
-	release, err := snapshot.Undoing(s.scope.Dirs, s.scope.Project.Root)
-	if err == nil {
-		release()
-	}
+	presence, err := snapshot.Undoing(s.scope.Dirs, s.scope.Project.Root)
+	presence.Leave()
 	return err
 }
 
 // Undo puts a snapshot back, and returns what the user should hear beside the report.
 func (s Snapshots) Undo(to snapshot.Snapshot, agreed *snapshot.Report) (report snapshot.Report, notes []string, err error) {
-	release, err := snapshot.Undoing(s.scope.Dirs, s.scope.Project.Root)
+	presence, err := snapshot.Undoing(s.scope.Dirs, s.scope.Project.Root)
 	if err != nil {
 		return report, nil, err
 	}
-	defer release()
+	defer presence.Leave()
 	// The snapshot knows the project better than a wrecked .git does.
 	scope := *s.scope
 	scope.Project = project.Project(to.Project)

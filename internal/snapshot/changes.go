@@ -113,10 +113,9 @@ func partOf(s step, path string) string {
 func (p *plan) movedRefs(dir string, then, now map[string]string) (moved []RefChange) {
 	names := maps.Clone(then)
 	maps.Copy(names, now)
-	short := func(text string) string { return text[:min(len(text), 256)] }
 	for name := range names {
 		if then[name] != now[name] && !p.foreign[dir+"/"+name] {
-			moved = append(moved, RefChange{p.shown(dir), short(name), short(now[name]), short(then[name])})
+			moved = append(moved, RefChange{p.shown(dir), name, now[name], then[name]})
 		}
 	}
 	slices.SortFunc(moved, func(a, b RefChange) int { return cmp.Compare(a.Name, b.Name) })

@@ -143,17 +143,24 @@ func (d *disk) openFile(dir, name string, st *unix.Stat_t) (int, error) {
 	return fd, err
 }
 
+func (d *disk) regular(path string) (st unix.Stat_t, ok bool) {
+	dir, name := split(path)
+	if dir == "" {
+		return st, false
+	}
+	fd, err := d.at(dir)
+	ok = err == nil && lstat(fd, name, &st) == nil && kindOf(&st) == file
+	return st, ok
+}
+
 // Open serves the reader of git repositories.
 func (d *disk) Open(abs string) (*os.File, error) {
-	dir, name := split(d.pathOf(abs))
-	if dir == "" {
+	path := d.pathOf(abs)
+	st, ok := d.regular(path) // first, since opening a device can have effects
+	if !ok {
 		return nil, fs.ErrNotExist
 	}
-	// Opening a device can have effects.
-	var st unix.Stat_t
-	if fd, err := d.at(dir); err != nil || lstat(fd, name, &st) != nil || kindOf(&st) != file {
-		return nil, fs.ErrNotExist
-	}
+	dir, name := split(path)
 	fd, err := d.openFile(dir, name, &st)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestPlantedLinksLeadNowhere(t *testing.T) {
@@ -103,4 +104,18 @@ func FuzzDecode(f *testing.F) {
 			top.walk("", func(_ string, n *node) { require.NotContains(t, []string{"", ".", ".."}, n.name) })
 		}
 	})
+}
+
+// A launch beside the snapshot can swap a path between its listing and its opening.
+func TestOpeningFollowsNoLinkAndWaitsForNoFIFO(t *testing.T) {
+	b := newBench(t, "mkdir d; echo a > d/a; ln -s d folder; ln -s a d/link; mkfifo d/fifo")
+	d := &disk{Project: b.Project}
+	defer d.close()
+	for path, opens := range map[string]bool{"d/a": true, "folder/a": false, "d/link": false, "d/fifo": false, "d/fifo/a": false} {
+		dir, name := split("work/" + path)
+		fd, err := d.openFile(dir, name, new(unix.Stat_t))
+		if require.Equal(t, opens, !gone(err), path); opens {
+			require.NoError(t, unix.Close(fd))
+		}
+	}
 }

@@ -5,19 +5,22 @@ import (
 	"strings"
 )
 
-const maxRefFile = 64 << 20
+const (
+	maxPackedRefs = 64 << 20
+	maxLine       = 4096
+)
 
 // view reads the git folders of a tree.
 type view struct {
 	top  *node
-	read func(path string) string // "" for what is not a file
+	read func(path string, limit int64) string // "" for what is not a file
 }
 
-func (v view) line(path string) string { return strings.TrimSpace(v.read(path)) }
+func (v view) line(path string) string { return strings.TrimSpace(v.read(path, maxLine)) }
 
 func (v view) packed(gitDir string) map[string]string {
 	refs := map[string]string{}
-	for line := range strings.Lines(v.read(gitDir + "/packed-refs")) {
+	for line := range strings.Lines(v.read(gitDir+"/packed-refs", maxPackedRefs)) {
 		if id, name, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(name, "refs/") {
 			refs[name] = id
 		}
@@ -99,7 +102,7 @@ func (p *plan) spareMain(common string) {
 
 func (p *plan) spareBranches(common string, others []string, then, now view) {
 	if table := common + "/reftable"; p.have.find(table + "/tables.list").exists() {
-		if p.foreign[table] = true; then.read(table+"/tables.list") != now.read(table+"/tables.list") {
+		if p.foreign[table] = true; then.line(table+"/tables.list") != now.line(table+"/tables.list") {
 			p.remarks = append(p.remarks, remark{Left, table, "it holds the branches of other worktrees too"})
 		}
 		return

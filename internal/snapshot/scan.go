@@ -28,8 +28,9 @@ type scan struct {
 	rules Rules
 	// guide is the snapshot that is about to be put back, if any. Then its ignore
 	// files apply in place of today's, and all that it holds is looked for.
-	guide *node
-	room  int // for more entries
+	guide      *node
+	room       int   // for more entries
+	indexBytes int64 // read so far
 
 	files  []found
 	strays []string // left by an undo that was cut short
@@ -101,14 +102,14 @@ func (s *scan) folder(dir *node, p place) error {
 		names = nil
 	}
 	s.room -= max(len(names)-guided, 0)
-	for _, c := range p.guide.entries() {
-		if c.gap == saved && c.exists() || dir.partial {
+	if dir.partial {
+		for _, c := range p.guide.entries() {
 			names = append(names, c.name)
 		}
 	}
 	slices.Sort(names)
-	names = slices.Compact(names)
-	has := func(name string) bool { _, ok := slices.BinarySearch(names, name); return ok }
+	listed := func(name string) bool { _, ok := slices.BinarySearch(names, name); return ok }
+	has := func(name string) bool { return listed(name) || p.guide.child(name).exists() }
 	if dir.role == gitNest && dir.name != "modules" && dir.name != "worktrees" && (has("HEAD") || has("config")) {
 		dir.role = gitFolder
 	}
@@ -120,12 +121,19 @@ func (s *scan) folder(dir *node, p place) error {
 	for i, name := range names {
 		n := &nodes[i]
 		n.name = name
-		if listed, err := s.entry(n, dir, &p); err != nil {
+		if there, err := s.entry(n, dir, &p); err != nil {
 			return err
-		} else if listed {
+		} else if there {
 			dir.children = append(dir.children, n)
 		}
 	}
+	// By the listing alone: where case does not count, a lookup would find another file.
+	for _, c := range p.guide.entries() {
+		if c.exists() && c.gap == saved && !listed(c.name) {
+			dir.children = append(dir.children, &node{name: c.name})
+		}
+	}
+	slices.SortFunc(dir.children, func(a, b *node) int { return strings.Compare(a.name, b.name) })
 	// History comes last, so that it has whatever the refs named when they were seen.
 	for _, last := range []bool{false, true} {
 		for _, c := range dir.children {
@@ -142,7 +150,7 @@ func (s *scan) folder(dir *node, p place) error {
 }
 
 // entry fills in one node, without going into a folder.
-func (s *scan) entry(n, dir *node, p *place) (listed bool, err error) {
+func (s *scan) entry(n, dir *node, p *place) (there bool, err error) {
 	fd, err := s.disk.at(p.path)
 	if err != nil {
 		return false, err

@@ -91,12 +91,12 @@ func (x *session) target(number int) (*record, error) {
 // views reads a plan's two sides: the store, and the project as it is.
 func (x *session) views(p *plan) (then, now view, done func()) {
 	d := &disk{Project: p.Project}
-	then = view{p.want, func(path string) string { return x.data.text(p.want.find(path), maxRefFile) }}
-	now = view{p.have, func(path string) string {
+	then = view{p.want, func(path string, limit int64) string { return x.data.text(p.want.find(path), limit) }}
+	now = view{p.have, func(path string, limit int64) string {
 		if !p.have.find(path).holds(file) {
 			return ""
 		}
-		return d.text(path, maxRefFile)
+		return d.text(path, limit)
 	}}
 	return then, now, d.close
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"crypto/sha256"
+	"iter"
 	"path/filepath"
 	"slices"
 	"sort"
@@ -15,6 +16,7 @@ import (
 
 const (
 	maxIndex      = 96 << 20
+	maxAllIndexes = 4 * maxIndex
 	maxIgnoreFile = 1 << 20
 )
 
@@ -102,13 +104,22 @@ func (s *scan) readIndex(repo *gitrepo.Repo) (entries []tracked) {
 	}
 	parts := append(s.sharedIndexes(s.disk.pathOf(repo.Git)), "index")
 	for _, part := range parts {
-		for path, staged := range repo.Index(part, maxIndex) {
+		for path, staged := range s.index(repo, part) {
 			entries = push(entries, tracked{path, staged.Seen})
 		}
 	}
 	// Only a split or a forged index is not in order yet.
 	slices.SortFunc(entries, func(a, b tracked) int { return strings.Compare(a.path, b.path) })
 	return entries
+}
+
+// index has no entries once planted repositories have taken too much reading.
+func (s *scan) index(repo *gitrepo.Repo, name string) iter.Seq2[string, gitrepo.Staged] {
+	limit := min(maxIndex, maxAllIndexes-s.indexBytes)
+	if st, ok := s.git.regular(s.git.pathOf(repo.Git + "/" + name)); ok && st.Size <= limit {
+		s.indexBytes += st.Size
+	}
+	return repo.Index(name, limit)
 }
 
 // sharedIndexes names the files that hold most of a split index.
@@ -127,7 +138,7 @@ func (s *scan) staged(gitDir string) string {
 	}
 	digest := sha256.New()
 	var line []byte
-	for path, staged := range repo.Index("index", maxIndex) {
+	for path, staged := range s.index(repo, "index") {
 		line = staged.AppendContent(append(append(line[:0], path...), 0))
 		digest.Write(line)
 	}
