@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"cordon/internal/audit"
+	"cordon/internal/claude"
 	"cordon/internal/creds"
 	"cordon/internal/creds/sshagent"
 	"cordon/internal/creds/sshhost"
@@ -129,6 +130,7 @@ func TestGitScpAndRsyncJustWork(t *testing.T) {
 		"git init -qb main && echo one > file && git add file && git -c user.name=A -c user.email=a@allowed.test commit -qm one",
 		"git push -q forge:" + w.path("~/remote.git") + " main",
 		"git clone -qb main ssh://alice@" + a.String() + w.path("~/remote.git") + " /tmp/clone && test -f /tmp/clone/file",
+		"/.guard/cordon-hook call " + claude.Briefing + " | grep -q 'can reach alice@allowed.test'",
 		"scp file forge:" + w.path("~/far/copied"),
 		"rsync -a file forge:" + w.path("~/far/synced"),
 		"! grep -r -e secret-name -e other.test -e " + strings.Fields(hidden.hostKey)[1] + " ~/.cordon-ssh /etc/ssh/ssh_config",

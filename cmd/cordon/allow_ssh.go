@@ -6,6 +6,7 @@ import (
 
 	"cordon/internal/ask"
 	"cordon/internal/policy"
+	"cordon/internal/voice"
 )
 
 func allowSSH(g granting) error {
@@ -36,7 +37,7 @@ func allowSSH(g granting) error {
 // offerKeys grants the first key that the user agrees to, for as long as the server.
 func offerKeys(g granting, keys []policy.Rule, server policy.Rule) error {
 	if len(keys) == 0 {
-		say("no key is granted for it, and ssh has none to use; to grant one: cordon allow key PATH --host " + server.Value.String())
+		say("no key is granted for it, and ssh has none to use; to grant one: cordon allow key PATH --host " + voice.Word(server.Value.String()))
 	}
 	for _, key := range keys {
 		key.Until = server.Until

@@ -42,7 +42,7 @@ func (b *bench) sshLogin() {
 	script := fmt.Sprintf("for i in {1..%d}; do ssh -o UserKnownHostsFile=%s/known_hosts -p %s allowed.test true; done", logins, dir, server.Port)
 	var trials []trial
 	for _, t := range b.each(true, func(with func(...string) []string) float64 { return b.timedInside(project, with, script) / logins }) {
-		if t.name != codex {
+		if t.name == direct || both(1)[t.name] != 0 {
 			trials = append(trials, t)
 		}
 	}

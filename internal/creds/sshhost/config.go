@@ -119,7 +119,9 @@ func (c *Config) survey(line, file, dir string) {
 // writablePathIn looks at what a command names, and not at what that goes on to run.
 func (c *Config) writablePathIn(command string) string {
 	parts := strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(" \t\"'=;|&()<>`", r) })
-	for _, word := range slices.Concat(sshconfig.Words(command), parts) {
+	// A quoted word is a path with spaces, or a script that is too long to be one.
+	quoted := slices.DeleteFunc(sshconfig.Words(command), func(word string) bool { return len(word) > 255 })
+	for _, word := range slices.Concat(quoted, parts) {
 		// Commands run in the root folder.
 		if path := c.abs(os.ExpandEnv(word), "/"); strings.ContainsAny(word, "/$") && !c.dirs.Untouched(path) {
 			return path

@@ -3,6 +3,7 @@ package sshhost
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -20,7 +21,9 @@ import (
 )
 
 func home(t *testing.T, files map[string]string) host.Dirs {
-	dirs := host.Dirs{Home: t.TempDir(), State: t.TempDir()}
+	resolved, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	dirs := host.Dirs{Home: resolved, State: t.TempDir()}
 	for name, text := range files {
 		require.NoError(t, host.WriteFile(filepath.Join(dirs.Home, ".ssh", name), []byte(strings.ReplaceAll(text, "HOME", dirs.Home)), 0o600))
 	}
@@ -117,6 +120,17 @@ func TestWhatAGrantApproves(t *testing.T) {
 	require.Contains(t, inside, "Match originalhost plain\n  Port 2222\n  HostName real.test\n  User \"deploy\"\n")
 	require.Contains(t, inside, "serveraliveinterval 5\n")
 	require.NotContains(t, inside, "behind")
+}
+
+func TestCommandsThatNameAWritablePathAreDistrusted(t *testing.T) {
+	for command, distrusted := range map[string]bool{
+		"~/bin/proxy %h": false, `sh -c "/bin/proxy ` + strings.Repeat("--flag ", 50) + `"`: false,
+		`"HOME/my app/proxy" %h`: true, `sh -c "proxy --config=%d/code/settings"`: true, "cd ~/code;./proxy": true,
+	} {
+		dirs := home(t, map[string]string{"config": "Host unused\n ProxyCommand " + command})
+		require.NoError(t, errors.Join(dirs.MarkWritable(dirs.Home+"/my app"), dirs.MarkWritable(dirs.Home+"/code")))
+		require.Equal(t, distrusted, Load(dirs).Distrust != nil, command)
+	}
 }
 
 func TestRemotes(t *testing.T) {
