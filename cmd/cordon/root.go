@@ -77,7 +77,7 @@ func inScope(run func(*launch.Scope, []string) error) func(*cobra.Command, []str
 		}
 		scope, err := launch.Here()
 		if err == nil {
-			if cmd.Name() != "hook" { // whose stderr goes to the model
+			if cmd != nil { // none for the hook, whose stderr goes to the model
 				scope.Recover()
 			}
 			err = run(scope, args)

@@ -46,6 +46,7 @@ type live struct {
 	started     bool
 	ended       bool // the command ended by itself
 	lastProblem error
+	lastUsed    audit.Usage
 	summary     audit.Summary
 
 	mu      sync.Mutex

@@ -49,6 +49,7 @@ func (l *live) beginLog(request Request) {
 
 // endLog records how a launch ended, or that it was refused before it began.
 func (l *live) endLog(request Request, status syscall.WaitStatus, failure error) {
+	l.lastUsed.Save()
 	var err error
 	if l.log == nil {
 		if dirs, homeErr := host.FindDirs(); homeErr == nil {
@@ -72,6 +73,7 @@ func (l *live) record(event audit.Event) {
 		writer.Record(event)
 	}
 	l.summary.Record(event)
+	l.lastUsed.Record(event, l.usageDir)
 }
 
 // moot reports events that are not worth a line when the launch ends.

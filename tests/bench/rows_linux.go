@@ -29,6 +29,8 @@ func (b *bench) rows() []row {
 		{"git status and a build, launch excluded", b.work},
 		{"what the shim adds to claude --version", b.shim},
 		{"the host's own traffic beside 50 launches on the cgroup engine", b.bystander},
+		{"one broker call", b.broker},
+		{"an ssh login, against one through ssh-agent", b.sshLogin},
 		{"every command, on small and large inputs", b.commands},
 	}
 }
