@@ -100,6 +100,10 @@ client-started
 	w.policy(`deny.net = ["allowed.test"]`)
 	w.run("claude", "-p", "go").ok().omits("hook", "apiKeyHelper", "docs").says("boxed")
 	w.inside(w.path("~/gone.sh")).prints("back\n")
+
+	// A deny settles it for data, but a hook that is gone is still worth a line.
+	w.policy(`deny.read = ["~/gone.sh", "~/.keys"]`)
+	w.run("claude", "-p", "go").ok().says("a PreToolUse hook will not work inside", "deny read").omits("apiKeyHelper")
 }
 
 func TestOnlyTheUsersOwnConfigurationSharesFiles(t *testing.T) {

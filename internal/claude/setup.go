@@ -35,8 +35,9 @@ type Share struct{ Path, For string }
 // Part is one thing that the client runs or loads.
 type Part struct {
 	Label   string
-	Vital   bool     // it should be named even if the user's policy denies what it needs
+	Vital   bool     // it should be named even if the user's policy denies its code
 	Files   []string // must be readable; resolved
+	Data    []string // those of them that are no code, and that it may do without
 	Missing string   // a program that the host lacks too
 	Docker  bool
 	Grants  [][2]string // hosts and variables, as kind and value

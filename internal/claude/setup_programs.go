@@ -62,7 +62,7 @@ func (f *follower) need(path string, share bool) bool {
 		f.part.Files = append(f.part.Files, place.Path)
 	}
 	// What is granted under its real name lacks only the link that leads to it.
-	share = share || path != place.Path && (within(place.Path, f.site.Readable) || within(place.Path, f.site.Writable))
+	share = share || path != place.Path && f.granted(place.Path)
 	if share && (!within(path, f.Open) || !within(place.Path, f.Open)) && f.mayShare(place) {
 		f.share(path, f.entry.label)
 		for i, link := range place.Links {
@@ -73,6 +73,10 @@ func (f *follower) need(path string, share bool) bool {
 		}
 	}
 	return true
+}
+
+func (f *follower) granted(path string) bool {
+	return within(path, f.site.Readable) || within(path, f.site.Writable)
 }
 
 func (f *follower) leadsTo(path string, place host.Place) bool {
@@ -205,7 +209,8 @@ func (f *follower) packageOf(script string) {
 }
 
 func (f *follower) hideSecrets(dir string) {
-	if !slices.ContainsFunc(f.setup.Shared, func(s Share) bool { return s.Path == dir }) {
+	place, _ := f.resolver.Resolve(dir) // it was found just now
+	if !slices.ContainsFunc(f.setup.Shared, func(s Share) bool { return s.Path == dir }) || f.granted(place.Path) {
 		return
 	}
 	entries, _ := os.ReadDir(dir) // it is stamped, so a new secret is noticed
@@ -261,6 +266,8 @@ func (f *follower) note(path string) {
 	f.data = append(f.data, path)
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && policy.Within(path, f.dirs.Home) && path != f.global && !policy.Within(path, f.config) {
 		f.need(path, false)
+		place, _ := f.resolver.Resolve(path) // it was found just now
+		f.part.Data = append(f.part.Data, place.Path)
 	}
 }
 

@@ -94,6 +94,15 @@ func TestNothingThatASandboxCouldWriteSharesMore(t *testing.T) {
 	require.Equal(t, "s/calls.sh bin/node pkg/index.js", u.shared())
 }
 
+func TestAPluginBeingWrittenKeepsItsRepository(t *testing.T) {
+	u := furnished(t)
+	u.write("app/.git/HEAD", "")
+	u.link("linked", "app")
+	u.write(".claude/settings.json", `{"enabledPlugins":{"p@m":true,"q@m":true}}`)
+	u.write(".claude/plugins/installed_plugins.json", `{"plugins":{"p@m":[{"installPath":"<home>/linked"}],"q@m":[{"installPath":"<home>/pkg"}]}}`)
+	require.Equal(t, "linked pkg !pkg/.env !pkg/.git", u.shared())
+}
+
 func TestLinksInTheClientsFolders(t *testing.T) {
 	u := furnished(t)
 	u.link(".claude/agents/team/a.md", "../../../key")

@@ -51,13 +51,19 @@ func (t *Transcripts) copy(ctx context.Context, source *os.Root, path string, to
 	defer target.Close()
 	path = filepath.Join(to.name, name)
 	if err = extend(target, path, from, info.Size()); errors.Is(err, os.ErrNotExist) {
-		err = create(ctx, target, path, from, info.Size())
-	}
-	// --continue takes the latest, which a date in the future would stay.
-	if err != nil || info.ModTime().After(time.Now()) {
+		return create(ctx, target, path, from, info)
+	} else if err != nil {
 		return err
 	}
-	return target.Chtimes(path, info.ModTime(), info.ModTime())
+	return keepDate(target, path, info)
+}
+
+// keepDate matters because --continue takes the latest, which a date in the future would stay.
+func keepDate(root *os.Root, path string, source os.FileInfo) error {
+	if source.ModTime().After(time.Now()) {
+		return nil
+	}
+	return root.Chtimes(path, source.ModTime(), source.ModTime())
 }
 
 // opening is the first record of a conversation that says where it began.
@@ -100,8 +106,8 @@ func hashOf(file io.ReaderAt, size int64) []byte {
 	return hash.Sum(nil)
 }
 
-// create lets the client see a transcript only once it is whole.
-func create(ctx context.Context, root *os.Root, path string, from *os.File, size int64) error {
+// create lets the client see a transcript only once it is whole and has its date.
+func create(ctx context.Context, root *os.Root, path string, from *os.File, source os.FileInfo) error {
 	if err := root.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -112,12 +118,12 @@ func create(ctx context.Context, root *os.Root, path string, from *os.File, size
 		return err
 	}
 	// In pieces, so that a launch that ends does not wait for a large one.
-	for left := size; left > 0 && err == nil; left -= copyPiece {
+	for left := source.Size(); left > 0 && err == nil; left -= copyPiece {
 		if err = ctx.Err(); err == nil {
 			_, err = io.CopyN(to, from, min(left, copyPiece))
 		}
 	}
-	if err = errors.Join(err, to.Close()); err != nil {
+	if err = errors.Join(err, to.Close(), keepDate(root, partial, source)); err != nil {
 		return errors.Join(err, root.Remove(partial))
 	}
 	return root.Rename(partial, path)

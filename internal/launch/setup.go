@@ -88,6 +88,7 @@ func (s *Scope) problemOf(a *Access, part claude.Part) string {
 		case verdict.Allowed:
 		case verdict.Grantable():
 			fixes = append(fixes, need.Command("allow"))
+		case slices.Contains(part.Data, need.Path):
 		case part.Vital:
 			return fmt.Sprintf("%s will not work inside: it needs %s, which is closed by %s", part.Label, need, verdict.Rule)
 		default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"cordon/internal/ask"
@@ -42,7 +43,7 @@ func Update(request Request) (syscall.WaitStatus, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	cmd, err := s.Dirs.Command(ctx, host.Program{Name: before.Build.Path, Args: args})
-	if err != nil {
+	if err != nil || slices.ContainsFunc(before.Build.Chain, func(f identity.File) bool { return s.Dirs.WasWritable(f.Resolved) }) {
 		return 0, voice.Advise(fmt.Errorf("a sandbox could have written %s, so it is not run outside one", before.Build.Path), "install the client again, in a folder that no launch may write")
 	}
 	voice.Say(os.Stderr, "running `"+s.Dirs.Short(before.Build.Path)+" "+args[0]+"` outside the sandbox, where the client can replace itself")
