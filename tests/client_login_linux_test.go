@@ -255,3 +255,56 @@ func TestSignInsToMCPServersOutlastARefresh(t *testing.T) {
 	require.JSONEq(t, with(login("two", 1<<43), `"inside":{"accessToken":"b"}`), w.inside("cat", w.path(hostLogin)).ok().out)
 	require.Equal(t, login("two", 1<<43), w.read(hostLogin))
 }
+
+func TestMacOSRealClientLogsInFromInside(t *testing.T) {
+	onMacOS(t, func(w *world) {
+		w, _ = w.withLoginService()
+		w.withBrowser().start("claude", "auth", "login").wait().ok().says("Login successful")
+		require.Contains(t, w.read(hostLogin), "refresh-1")
+	})
+}
+
+func TestMacOSListensOnlyForALogin(t *testing.T) {
+	needPrograms(t, "node")
+	onMacOS(t, func(w *world) {
+		port := w.echo("tcp", "127.0.0.1")
+		w = w.standIn(`curl -s -m 1 telnet://127.0.0.1:` + port + `; echo "curl $?"
+			node -e 'const s = require("net").createServer().listen(0, "127.0.0.1", () => s.close())'`)
+		w.run("claude").ok().says("curl 7")
+		w.run("claude", "-p", "go").fails()
+		w.write("~/.claude.json", `{"hasCompletedOnboarding":true}`)
+		w.insideSh(`echo '{"hasCompletedOnboarding":false}' > ~/.claude.json`).ok()
+		w.run("claude").fails()
+		w.run("claude", "setup-token").ok()
+	})
+}
+
+func TestMacOSPassesInOnlyACopiedImage(t *testing.T) {
+	require.NoError(t, os.WriteFile("/mnt/macos/usr/bin/osascript", []byte("#!/bin/sh\ncat ~/pasteboard\n"), 0o755))
+	defer os.Remove("/mnt/macos/usr/bin/osascript") // so not parallel: other tests would take it for their dialog
+	w := newWorldAs(t, setup{name: "macOS", user: lab.Alice, macOS: true})
+	w.allow("preset", "clipboard")
+	w.write("~/pasteboard", fmt.Sprintf("«data PNGf%X»\n", smallPNG(t)))
+	w.insideSh("xclip -o -t image/png").prints(smallPNG(t))
+	w.write("~/pasteboard", "hunter2\n")
+	w.insideSh("xclip -o -t image/png").fails().omits("hunter2")
+}
+
+// Someone who has never used the client, from its first screen to an answer in another project.
+func TestRealClientsFirstRun(t *testing.T) {
+	t.Parallel()
+	w, _ := newWorld(t).withLoginService()
+	w.sh("rm -r ~/.claude ~/.claude.json").ok()
+	term := w.withBrowser().with("CI=1").bashTerminal()
+	term.enter("claude")
+	for _, screen := range []string{"text style", "Select login method", "Login successful", "Security notes"} {
+		term.await(screen)
+		term.press("Enter")
+	}
+	term.await("trust")
+	eventually(t, func() bool {
+		data, _ := os.ReadFile(w.path("~/.claude.json"))
+		return strings.Contains(string(data), "hasCompletedOnboarding") && strings.Contains(string(data), "alice@allowed.test")
+	}, term.screen)
+	w.in("../other").run("claude", "-p", "go").prints("all-steps-done\n")
+}

@@ -64,6 +64,18 @@ func (l *Login) Renewed() bool {
 	return l.renewed
 }
 
+// FirstRun reports whether the user has neither a login nor been through the
+// client's welcome. It asks the host, whose answer no launch can take back.
+func (l *Login) FirstRun() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.expires != 0 {
+		return false
+	}
+	data, _ := host.ReadFile(l.client.global, maxGlobal) // there is none at first
+	return string(parseObject(withoutBOM(data))[welcomedKey]) != "true"
+}
+
 // Sync carries a change on either side to the other. It costs two stats when there is none.
 func (l *Login) Sync() error {
 	l.mu.Lock()

@@ -26,7 +26,8 @@ import (
 const (
 	displayKeys  = "theme editorMode verbose autoCompactEnabled preferredNotifChannel showTurnDuration terminalProgressBarEnabled"
 	settingsKeys = displayKeys + " model effortLevel alwaysThinkingEnabled spinnerTipsEnabled prefersReducedMotion syntaxHighlightingDisabled timeFormat tui"
-	globalKeys   = displayKeys + " hasCompletedOnboarding lastOnboardingVersion"
+	globalKeys   = displayKeys + " lastOnboardingVersion " + welcomedKey
+	welcomedKey  = "hasCompletedOnboarding"
 
 	accountKey    = "oauthAccount"
 	accountFields = "accountUuid emailAddress displayName organizationUuid organizationName organizationRole workspaceRole billingType"
@@ -79,7 +80,7 @@ type change struct {
 
 func plainChanges(keys string, inside, base object, parents ...string) (changes []change) {
 	for key := range strings.FieldsSeq(keys) {
-		if value := inside[key]; !same(value, base[key]) && (value == nil && key == "model" || isPlain(value)) {
+		if value := inside[key]; !same(value, base[key]) && (value == nil && key == "model" || isPlain(value)) && (key != welcomedKey || string(value) == "true") {
 			changes = append(changes, change{append(slices.Clip(parents), key), base[key], value})
 		}
 	}

@@ -67,6 +67,8 @@ func (c *clientLink) prepare(p *plan.Plan) error {
 		reportLogin(err) // the project's own copy may still be good
 		err = nil
 	}
+	// The client cannot log in without a listener, which on macOS no other launch gets unasked.
+	p.MacOS.Listens = c.MacOS && c.request.Client && (claude.OnlyLogsIn(c.request.Args) || claude.Interactive(c.request.Args) && c.login.FirstRun())
 	if c.request.Client && claude.Converses(c.request.Args) {
 		say(c.setupProblems(c.access))
 	}
