@@ -104,6 +104,25 @@ func TestHooksThatTheUserHadStillRun(t *testing.T) {
 	})
 }
 
+// Without its hook, git-lfs pushes pointers and leaves the files behind.
+func TestGitLFSGetsItsHookAndNoOther(t *testing.T) {
+	needPrograms(t, "git-lfs")
+	test := func(_ *testing.T, w *world) {
+		w.repository().sh("git lfs install --skip-repo; git init -q --bare ../remote.git").ok()
+		w.allow("write", w.path("../remote.git"))
+		const commit = "git lfs track '*.bin'; echo large > a.bin; git add .gitattributes a.bin; git commit -qm large; "
+		w.insideSh("git lfs version; test ! -e .git/hooks/pre-push; " + commit + "git push -q file://" + w.path("../remote.git") + " main; git init -q new; cd new; " + commit).
+			ok().says("added git-lfs's own hook").omits("held back")
+		w.sh("find ../remote.git/lfs/objects -type f | xargs cat; test -x new/.git/hooks/pre-push; git lfs update >&2").prints("large\n")
+		w.insideSh(`sed -i 's/git-lfs. was/$(x)/' new/.git/hooks/pre-push`).ok().says("held back new/.git/hooks/pre-push")
+		if !w.macOS {
+			w.insideSh("/.guard/cordon-hook call git-lfs-hook $PWD/hooks").fails().says("not a protected folder")
+		}
+	}
+	t.Run("Linux", func(t *testing.T) { inEverySetup(t, test) })
+	t.Run("macOS", func(t *testing.T) { onMacOS(t, func(w *world) { test(t, w) }) })
+}
+
 func TestLinkedWorktreesInsideAndOutside(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		w.repository().sh("git worktree add -q ../outer").ok()

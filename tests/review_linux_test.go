@@ -173,6 +173,16 @@ func TestPlantedFilesDoNotRunOnMacOS(t *testing.T) {
 	})
 }
 
+func TestNestedLaunchTrustsNoMount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).repository()
+	w.allow("preset", "nested")
+	s := w.launchShell()
+	// As the launch could, once it has moved the mount away.
+	w.sh(w.plantTools() + "hook .git/hooks/pre-commit hook").ok()
+	s.finish().ok().says("held back .git/hooks/pre-commit")
+}
+
 func TestRealClientRunsNothingThatALaunchPlanted(t *testing.T) {
 	t.Parallel()
 	const settings = `'{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"%s"}]}]},"apiKeyHelper":"%s"}'`

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -11,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"cordon/internal/ask"
-	"cordon/internal/audit"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
 	"cordon/internal/review"
@@ -26,12 +25,14 @@ const (
 	whyGitLink   = "it tells git on the host where its hooks are"
 
 	syncGitService = "git-settings"
+	lfsHookService = "git-lfs-hook"
 )
 
 // reviewFeature holds back what the launch leaves for the host to run.
 func (l *live) reviewFeature(Request) feature {
 	begin := func() (*review.Watch, error) { return nil, nil }
 	var watch *review.Watch
+	var hasLFS bool
 	return feature{
 		arrive: func() error {
 			l.Recover()
@@ -43,9 +44,7 @@ func (l *live) reviewFeature(Request) feature {
 			for path, name := range standIn(p, fmt.Sprintf("%x", time.Now().UnixNano())) {
 				watched.StandIns[path] = filepath.Join(p.PrivateHome, name)
 			}
-			if l.MacOS && len(watched.StandIns) > 0 {
-				toolchain.GitWithStandIns(p, watched.StandIns, syncGitService)
-			}
+			hasLFS = l.wrapGit(p, watched)
 			// While the sandbox is being built.
 			begin = sync.OnceValues(func() (*review.Watch, error) { return l.reviews().Begin(watched) })
 			go begin() //nolint:errcheck // start waits for the result
@@ -57,10 +56,18 @@ func (l *live) reviewFeature(Request) feature {
 			}
 			return nil
 		},
-		services: map[string]service{syncGitService: func([]string) (func(*net.UnixConn), error) {
-			watch.SyncGit()
-			return nil, nil
-		}},
+		services: map[string]service{
+			syncGitService: func([]string) (func(*net.UnixConn), error) {
+				watch.SyncGit()
+				return nil, nil
+			},
+			lfsHookService: func(args []string) (func(*net.UnixConn), error) {
+				if !hasLFS { // the hook would stop every push
+					return nil, errors.New("git-lfs is not installed")
+				}
+				return nil, watch.AddLFSHook(strings.Join(args, ""))
+			},
+		},
 		brief: func() []string {
 			return []string{"Files that the user's machine would run unasked (git hooks and most of git's configuration, .claude settings, skills and commands, " +
 				".mcp.json, .envrc, editor tasks) are moved aside if you change them, some within a second. Nothing is lost: write such a file once, " +
@@ -74,6 +81,23 @@ func (l *live) reviewFeature(Request) feature {
 			}
 		},
 	}
+}
+
+// wrapGit makes up for what git and git-lfs cannot write themselves.
+func (s *Scope) wrapGit(p *plan.Plan, watched review.Launch) (hasLFS bool) {
+	if s.MacOS && len(watched.StandIns) > 0 {
+		toolchain.GitWithStandIns(p, watched.StandIns, syncGitService)
+	}
+	var hooks []string
+	for _, entry := range p.Paths {
+		if entry.Why == whyGitHooks && entry.Access == plan.Read {
+			hooks = append(hooks, entry.Path)
+		}
+	}
+	if len(hooks) > 0 {
+		toolchain.LFSWithHook(p, hooks, lfsHookService)
+	}
+	return slices.ContainsFunc(p.Tools, func(tool plan.File) bool { return tool.Name == "git-lfs" })
 }
 
 func (s *Scope) reviews() review.Store { return review.Store{Dirs: s.Dirs} }
@@ -93,9 +117,7 @@ func (s *Scope) watched(a *Access, p *plan.Plan) review.Launch {
 		}
 	}
 	// From a mount namespace of its own, a launch can move what is protected.
-	if p.Nested {
-		return watched
-	}
+	watched.Movable = p.Nested && !s.MacOS
 	for _, entry := range p.Paths {
 		if entry.Access != plan.Write && !entry.Loose && within(entry.Path, watched.Roots) {
 			watched.Sealed = append(watched.Sealed, entry.Path)
@@ -159,86 +181,4 @@ func (s *Scope) reviewRules(chosen []policy.Rule) (rules []policy.Rule) {
 		}
 	}
 	return rules
-}
-
-// Recover does what launches that were killed had left to do, in any project.
-func (s *Scope) Recover() {
-	for _, outcome := range s.reviews().Recover() {
-		if lines := s.conclude(outcome, false); len(lines) > 0 {
-			say(append([]string{"a launch in " + s.Dirs.Short(outcome.Project) + " was cut short"}, lines...))
-		}
-	}
-}
-
-// underReview runs a change to the project as if a launch made it, and returns what the user should hear.
-func (s *Scope) underReview(change func() error) ([]string, error) {
-	watched := review.Launch{Project: s.Project.Main, Dir: s.Dir}
-	for _, rule := range s.projectRules() {
-		watched.Roots = append(watched.Roots, rule.Path)
-	}
-	watch, err := s.reviews().Begin(watched)
-	if err != nil {
-		return nil, voice.Advise(err, s.stateFix())
-	}
-	err = change()
-	return s.conclude(watch.End(), false), err
-}
-
-// ReviewDesk deals with this project's changes.
-func (s *Scope) ReviewDesk() review.Desk { return s.reviewDesk(cmp.Or(s.Project.Main, s.Dirs.Home)) }
-
-func (s *Scope) reviewDesk(project string) review.Desk {
-	return review.Desk{
-		Shelf: s.reviews().Shelf(project),
-		Shorten: func(path string) string {
-			if name, ok := strings.CutPrefix(path, s.Dir+"/"); ok && s.Project.Root != "" {
-				return name
-			}
-			return s.Dirs.Short(path)
-		},
-		Log: func(c review.Change, decision string) error {
-			return s.Note(audit.Change{Kind: audit.KindReview, Project: project, Subject: c.Name(), Detail: decision + " " + c.ID}, false)
-		},
-	}
-}
-
-// conclude logs a watch's outcome, offers the review if it may, and returns what is left to say.
-func (s *Scope) conclude(outcome review.Outcome, mayAsk bool) []string {
-	for _, problem := range outcome.Problems {
-		voice.Report(os.Stderr, voice.Advise(fmt.Errorf("not all that the host would run could be checked: %w", problem), "look there before you run git or open an editor in it"))
-	}
-	changes := slices.DeleteFunc(outcome.Changes, func(c review.Change) bool { return c.Quiet })
-	if len(changes) == 0 {
-		return outcome.Notes
-	}
-	const maxNamed, maxLogged = 3, 100
-	desk, command := s.reviewDesk(outcome.Project), "cordon review"
-	var names []string
-	for i, change := range changes[:min(len(changes), maxLogged)] {
-		if err := desk.Log(change, "held back"); err != nil {
-			voice.Report(os.Stderr, err)
-		}
-		if i < maxNamed {
-			names = append(names, desk.Name(change))
-		}
-	}
-	held := "held back " + strings.Join(names, ", ")
-	if len(changes) > maxNamed {
-		held += fmt.Sprintf(" and %d more", len(changes)-maxNamed)
-	}
-	held += ", which could run outside the sandbox"
-	if outcome.Project != cmp.Or(s.Project.Main, s.Dirs.Home) {
-		command = "cd " + voice.Word(outcome.Project) + " && " + command
-	}
-	if mayAsk {
-		if tty, err := ask.OpenForOffer(); err == nil {
-			defer tty.Close()
-			say(append(outcome.Notes, held))
-			if left := desk.Ask(tty, changes); left > 0 {
-				return []string{"to decide later: " + command}
-			}
-			return nil
-		}
-	}
-	return append(outcome.Notes, held+"; to accept or drop: "+command)
 }

@@ -263,7 +263,7 @@ func (s *survey) committed(path string, now content) bool {
 }
 
 // fromTemplate passes a hook that git has copied from the user's own template.
-func (s *survey) fromTemplate(path string, _, after []byte) bool {
+func (s *survey) fromTemplate(path string, after []byte) bool {
 	if s.template == "" || filepath.Base(filepath.Dir(path)) != "hooks" {
 		return false
 	}

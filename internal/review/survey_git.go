@@ -124,10 +124,10 @@ func (s *survey) hooks(dir string, paths []string) {
 			name = filepath.Dir(filepath.Clean(name))
 		}
 		if last := strings.ToLower(filepath.Base(name)); strings.Contains(last, "hook") || strings.Contains(last, "husky") {
-			s.visit(dir, place{name: name, why: whyHook, folder: true, anchor: dir})
+			s.visit(dir, place{name: name, why: whyHook, folder: true, anchor: dir, harmless: (*survey).harmlessHook})
 		} else if name != "" { // such as scripts, where the rest is ordinary work
 			for hook := range strings.FieldsSeq(hookNames) {
-				s.visit(dir, place{name: name + "/" + hook, why: whyHook, anchor: dir})
+				s.visit(dir, place{name: name + "/" + hook, why: whyHook, anchor: dir, harmless: (*survey).harmlessHook})
 			}
 		}
 	}

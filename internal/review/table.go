@@ -70,7 +70,7 @@ func gitPlaces() []place {
 	const whyRemote = "git takes a remote's address from it"
 	const whyRebase = "git runs it when a rebase continues"
 	return []place{
-		{name: "hooks", why: whyHook, folder: true, harmless: (*survey).fromTemplate},
+		{name: "hooks", why: whyHook, folder: true, harmless: (*survey).harmlessHook},
 		{name: "remotes", why: whyRemote, folder: true},
 		{name: "branches", why: whyRemote, folder: true},
 		{name: "objects/info/alternates", why: "it lets git read another repository"},

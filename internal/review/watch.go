@@ -24,6 +24,7 @@ type Launch struct {
 	Dir     string   // where it starts
 	Sealed  []string // what it cannot write within the roots
 	ByPath  bool     // those are protected by path, and not by mounts
+	Movable bool     // or the launch could get around those mounts
 
 	Home     string            // the private home
 	StandIns map[string]string // for each sealed configuration of git's, the file in Home that is written instead
@@ -84,7 +85,12 @@ func (w *Watch) begin(l Launch) error {
 	}
 	w.began = st.changed() // by the clock that dates files
 	for _, path := range l.Sealed {
-		if w.seals[path] = byPath; !l.ByPath {
+		switch {
+		case l.ByPath:
+			w.seals[path] = byPath
+		case l.Movable:
+			w.seals[path] = ""
+		default:
 			w.seals[path] = identity(path)
 		}
 	}

@@ -155,6 +155,23 @@ func TestOnlySomeKeysOfAJSONFileChanged(t *testing.T) {
 	}
 }
 
+func TestHooksOfGitLFS(t *testing.T) {
+	const check = "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { %s; exit 2; }\ngit lfs pre-push \"$@\"\n"
+	for command, want := range map[string]bool{
+		`echo >&2 "\nno 'git-lfs' (here).\n"`:   true,
+		`printf >&2 "\n%s\n\n" "no 'git-lfs'."`: true,
+		`echo >&2 "$(x)"`:                       false,
+		`echo >&2 "a"; }; x; { echo "b"`:        false,
+		`echo >&2 "a\" "; }; x; { echo \" "`:    false,
+		`echo >&2 " "; }; x; { echo " "`:        false,
+		`sh >&2 "x"`:                            false,
+	} {
+		require.Equal(t, want, isLFSHook("pre-push", fmt.Appendf(nil, check, command)), command)
+	}
+	require.True(t, isLFSHook("pre-push", []byte(lfsPrePush)))
+	require.False(t, isLFSHook("pre-commit", []byte(strings.ReplaceAll(lfsPrePush, "pre-push", "pre-commit"))))
+}
+
 func FuzzRowsAndComments(f *testing.F) {
 	f.Add(`{"a": [1,], /* c */ "b": "\""} // d`, "\n\xff")
 	f.Fuzz(func(t *testing.T, a, b string) {

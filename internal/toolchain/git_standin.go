@@ -54,3 +54,19 @@ func GitWithStandIns(p *plan.Plan, copies map[string]string, service string) {
 	sync := voice.Word(p.Stub()) + " call " + service + " </dev/null"
 	wrap(p, "git", strings.NewReplacer("@COPIES@", cases.String(), "@TEMP@", voice.Word(p.MacOS.Temp()), "@SYNC@", sync).Replace(standInScript))
 }
+
+// LFSWithHook has the supervisor's service add the hook that git-lfs would add
+// itself, to whichever of the protected folders of hooks it is about to need it in.
+func LFSWithHook(p *plan.Plan, folders []string, service string) {
+	var patterns []string
+	for _, folder := range folders {
+		patterns = append(patterns, voice.Word(folder))
+	}
+	wrap(p, "git-lfs", `case $1 in track | clean | filter-process)
+	hooks=$(git rev-parse --path-format=absolute --git-path hooks 2>/dev/null)
+	case $hooks in `+strings.Join(patterns, " | ")+`)
+		[ -e "$hooks/pre-push" ] || `+voice.Word(p.Stub())+" call "+service+` "$hooks" </dev/null >&2 || exit ;;
+	esac
+esac
+exec "$real" "$@"`)
+}
