@@ -22,7 +22,7 @@ func TestChromiumRunsHeadless(t *testing.T) {
 	for _, s := range []setup{asUser, asRoot} {
 		w := newWorldAs(t, s)
 		w.allow("net", "allowed.test")
-		w.insideSh("chromium" + flags + "http://allowed.test/").ok().says("hello from allowed.test")
+		w.slowly(confined("sh", "-c", "chromium"+flags+"http://allowed.test/")...).ok().says("hello from allowed.test")
 	}
 }
 
@@ -47,7 +47,7 @@ func TestPlaywrightDrivesTheBrowserThatItDownloaded(t *testing.T) {
 		})`)
 	w.inside("test", "-e", browser).fails()
 	w.cordon("allow", "preset", "browser").ok().says("headless browsers", "next launch")
-	w.inside("node", "test.js").prints("42\n")
+	w.slowly(confined("node", "test.js")...).prints("42\n")
 	w.holdsNoSecret()
 	w.policy(`deny.preset = ["browser"]`)
 	w.inside("test", "-e", browser).fails()

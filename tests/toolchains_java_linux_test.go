@@ -8,7 +8,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,10 +21,20 @@ import (
 // lightJava keeps these short runs from spending their time in the compiler and the collector.
 const lightJava = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto"
 
+// slowly is run, with the time that a build takes beside other tests.
+func (w *world) slowly(args ...string) result {
+	p := w.start(args...)
+	p.stdin.Close()
+	defer time.AfterFunc(12*patience, func() { _ = p.cmd.Process.Kill() }).Stop()
+	_ = p.cmd.Wait()
+	return result{w.t, args, p.out.String(), p.err.String(), p.cmd.ProcessState.Sys().(syscall.WaitStatus)}
+}
+
 // javaProject has the company's authority in a trust store, and libraries in its registry.
 func javaProject(t *testing.T) (w *world, c *company, trustStore string) {
 	needPrograms(t, "javac", "keytool")
-	w, c = newWorld(t).with("JAVA_TOOL_OPTIONS=" + lightJava).atCompany()
+	w, c = newWorld(t).atCompany()
+	w = w.with("JAVA_TOOL_OPTIONS=" + lightJava + " -Duser.home=" + w.home) // the lab's passwd names no home
 	w.sh("keytool -importcert -noprompt -file ~/corp/plain.pem -keystore ~/corp/store.p12 -storepass changeit").ok()
 	for _, name := range []string{"one", "two"} {
 		for kind, body := range map[string]string{
@@ -43,7 +56,16 @@ func TestMavenAlternates(t *testing.T) {
 	w, c, store := javaProject(t)
 	const plugin = "3.10.1"
 	w.needInstalled("/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin/" + plugin)
-	c.Handle("/maven/", http.StripPrefix("/maven", http.FileServer(http.Dir("/usr/share/maven-repo"))))
+	c.HandleFunc("/maven/", func(rw http.ResponseWriter, r *http.Request) {
+		name, checksum := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/maven"), ".sha1")
+		if data, err := os.ReadFile("/usr/share/maven-repo" + name); err != nil {
+			http.NotFound(rw, r)
+		} else if checksum {
+			fmt.Fprintf(rw, "%x", sha1.Sum(data))
+		} else {
+			_, _ = rw.Write(data)
+		}
+	})
 	w.write("~/.m2/settings.xml", `<?xml version="1.0" encoding="ISO-8859-1"?><settings xmlns="http://maven.apache.org/SETTINGS/1.0.0">
 		<servers><server><id>corp</id><username>me</username><password>hunter2</password></server></servers>
 		<proxies><proxy><protocol>https</protocol><host>127.0.0.1</host><port>`+c.proxyPort+`</port></proxy></proxies>
@@ -53,12 +75,13 @@ func TestMavenAlternates(t *testing.T) {
 		w.write("pom.xml", `<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId><artifactId>app</artifactId><version>1</version>
 			<dependencies><dependency><groupId>corp</groupId><artifactId>`+library+`</artifactId><version>1</version></dependency></dependencies></project>`)
 	}
-	const build = "rm -rf target; mvn -Bq -Dmaven.compiler.release=11 org.apache.maven.plugins:maven-compiler-plugin:" + plugin + ":compile"
+	const build = "rm -rf target; mvn -B -q -Dmaven.compiler.release=11 org.apache.maven.plugins:maven-compiler-plugin:" + plugin + ":compile"
 	needs("one")
-	w.sh(build).ok()
+	w.slowly("sh", "-ec", build).ok()
 	needs("two")
-	w.leavesAlone("~/.m2", func() { w.insideSh(build).ok().omits("cordon:") })
-	w.insideSh(build + " --offline; ls target/classes").prints("App.class\n")
+	w.leavesAlone("~/.m2", func() { w.slowly(confined("sh", "-ec", build)...).ok().omits("cordon:") })
+	w.slowly(confined("sh", "-ec", build+" --offline")...).ok()
+	require.FileExists(t, w.path("target/classes/App.class"))
 	require.Equal(t, []int{1, 1}, []int{c.downloads("plugin-" + plugin + ".jar"), c.downloads("two-1.jar")})
 	w.holdsNoSecret()
 }
@@ -115,8 +138,7 @@ func TestGradleBuildsWithTheUsersMirror(t *testing.T) {
 	w.mkdir("~/.gradle/caches/modules-2")
 	w.write("settings.gradle", "")
 	w.write("build.gradle", "plugins { id 'java' }\ndependencies { implementation 'corp:one:1' }\n")
-	w.leavesAlone("~/.gradle", func() { w.insideSh("gradle -q compileJava; ! grep -r hunter2 ~/.gradle/init.d").ok().omits("cordon:") })
+	w.leavesAlone("~/.gradle", func() { w.slowly(confined("sh", "-ec", "gradle -q compileJava; ! grep -r hunter2 ~/.gradle/init.d")...).ok().omits("cordon:") })
 	require.Equal(t, 1, c.downloads("one-1.jar"))
-	_, err = os.Stat(w.path("build/classes/java/main/App.class"))
-	require.NoError(t, err)
+	require.FileExists(t, w.path("build/classes/java/main/App.class"))
 }
