@@ -212,12 +212,16 @@ type mavenPolicy struct {
 	Checksum string `xml:"checksumPolicy,omitempty"`
 }
 
-func parseMaven(data []byte) (m maven, err error) {
+func xmlDecoder(data []byte) *xml.Decoder {
 	// What is kept is ASCII in practice, so any encoding that extends it will do.
 	decoder := xml.NewDecoder(bytes.NewReader(bytes.ToValidUTF8(bytes.TrimPrefix(data, []byte(byteOrderMark)), nil)))
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	decoder.Strict = false
-	err = decoder.Decode(&m)
+	return decoder
+}
+
+func parseMaven(data []byte) (m maven, err error) {
+	err = xmlDecoder(data).Decode(&m)
 	return m, err
 }
 

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -105,3 +106,16 @@ func FuzzSettings(f *testing.F) {
 type noFiles struct{ dryRun }
 
 func (noFiles) Source(string) ([]byte, error) { return nil, nil }
+
+func TestProxiesServeOnlyTheirToolsRegistries(t *testing.T) {
+	dirs := userWith(t, map[string]string{
+		".npmrc":               "proxy=http://plain.test\nhttps-proxy=http://me:pw@npm.test:1\n@a:registry=https://A.test/\n@b:registry=https://in.corp.test/\nnoproxy=corp.test\n",
+		".config/pip/pip.conf": "[global]\nindex-url = https://direct.test\n",
+		".cargo/config.toml":   "[http]\nproxy = 'cargo.test:2'\n",
+		".m2/settings.xml":     "<settings><proxies><proxy><active>false</active><host>old.test</host></proxy><proxy><host>maven.test</host></proxy></proxies></settings>",
+	})
+	const npm, cargo = "http://me:pw@npm.test:1", "http://cargo.test:2"
+	require.Equal(t, fmt.Sprint(map[string]string{"a.test": npm, "registry.npmjs.org": npm, "index.crates.io": cargo, "static.crates.io": cargo, mavenCentral: "http://maven.test:8080"}), fmt.Sprint(Proxies(dirs)))
+	require.NoError(t, dirs.MarkWritable(dirs.Home))
+	require.Empty(t, Proxies(dirs))
+}
