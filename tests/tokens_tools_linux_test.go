@@ -17,7 +17,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -68,18 +67,6 @@ func TestATokenTravelsWithoutTLSOnlyWhereTheGrantSays(t *testing.T) {
 	w.withToken(s).insideSh(strings.Replace(s.call(), "https://", "", 1)).prints("welcome over HTTP/1.1\n")
 }
 
-// withGo puts the toolchain that runs the tests on PATH.
-func (w *world) withGo() *world {
-	root := runtime.GOROOT() //nolint:staticcheck // the tests are built where they run
-	if root == "" {
-		root = "/usr/local/go"
-	}
-	if _, err := os.Stat(root + "/bin/go"); err != nil {
-		skip(w.t, "Go in "+root)
-	}
-	return w.onPath(root + "/bin").with("GOROOT=" + root)
-}
-
 // Each program reaches the token's host, and two others: by the system's roots and by the company's.
 func TestProgramsTrustTheLaunchsCABesideTheirOwnRoots(t *testing.T) {
 	t.Parallel()
@@ -97,18 +84,11 @@ func TestProgramsTrustTheLaunchsCABesideTheirOwnRoots(t *testing.T) {
 		`python3 -c 'import os, sys, urllib.request as r; [print(r.urlopen(r.Request(u, headers={"x-api-key": os.environ["API_TOKEN"]})).read().decode(), end="") for u in sys.argv[1:]]'`,
 	}
 	if !onCgroup() { // it is slow, and the same on both
-		w.withJavaSettings()
 		programs = append(programs, "java -XX:TieredStopAtLevel=1 Get.java")
 	}
 	for _, program := range programs {
 		w.insideSh(program + " https://" + s.host + "/private https://allowed.test https://proxied.test").
 			prints("welcome over HTTP/2.0\nhello from allowed.test, got 0 bytes\nhello from proxied.test, got 0 bytes\n")
-	}
-}
-
-func (w *world) withJavaSettings() {
-	if found, _ := filepath.Glob("/etc/java-*"); found == nil {
-		skip(w.t, "Java's settings in the lab's /etc")
 	}
 }
 
@@ -156,8 +136,21 @@ func TestPrivateRegistriesGetTheirTokens(t *testing.T) {
 		s.guarded(module+".info", answering("application/json", `{"Version":"v1.2.3"}`))
 		s.guarded(module+".mod", answering("text/plain", "module corp.test/widget\n"))
 		s.guarded(module+".zip", zipOf(map[string]string{"corp.test/widget@v1.2.3/go.mod": "module corp.test/widget\n"}))
-		w := newWorld(t).withGo().with("GOPROXY=https://"+s.host, "GOSUMDB=off", "GOFLAGS=-modcacherw").withToken(s, "--user", "me")
+		w := newWorld(t)
+		w = w.onPath(filepath.Dir(w.needInstalled("/usr/local/go/bin/go"))).with("GOPROXY=https://"+s.host, "GOSUMDB=off", "GOFLAGS=-modcacherw").withToken(s, "--user", "me")
 		w.insideSh("go mod download -json corp.test/widget@v1.2.3").ok().says("v1.2.3.zip")
+	})
+	t.Run("cargo", func(t *testing.T) {
+		s, w := newTokenServer(), newWorldAs(t, asRoot)
+		w = w.onPath(filepath.Dir(w.needInstalled("/root/.cargo/bin/cargo"))).with("RUSTUP_HOME=/root/.rustup")
+		s.guarded("/index/config.json", answering("application/json", `{"dl":"https://`+s.host+`/dl","auth-required":true}`))
+		s.guarded("/index/wi/dg/widget", answering("text/plain", `{"name":"widget","vers":"1.2.3","deps":[],"features":{},"cksum":"`+strings.Repeat("0", 64)+`"}`))
+		w.write("Cargo.toml", "[package]\nname = \"app\"\nversion = \"0.1.0\"\n[dependencies]\nwidget = { version = \"1\", registry = \"corp\" }\n")
+		w.write("src/lib.rs", "")
+		w.write(".cargo/config.toml", "[registries.corp]\nindex = \"sparse+https://"+s.host+"/index/\"\n")
+		w = w.with("CARGO_REGISTRIES_CORP_TOKEN=" + s.token)
+		w.allow("token", "CARGO_REGISTRIES_CORP_TOKEN", "--host", s.host)
+		w.insideSh("cargo generate-lockfile; cat Cargo.lock").ok().says(`version = "1.2.3"`)
 	})
 }
 
