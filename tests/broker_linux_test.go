@@ -335,7 +335,7 @@ func TestAllowFolder(t *testing.T) {
 
 	status := w.cordon("status").ok()
 	require.Regexp(t, `list_folder +granted to main, in docs +last used 2`, status.out)
-	require.Regexp(t, `write_file +not granted +not used lately +to grant: cordon allow folder NAME=PATH --write`, status.out)
+	require.Regexp(t, `write_file +not granted +not used here +to grant: cordon allow folder NAME=PATH --write`, status.out)
 	w.sh(status.advice("to remove: ")).ok()
 	require.Regexp(t, `list_folder +not granted`, w.cordon("status").ok().out)
 
@@ -362,4 +362,13 @@ func TestFolderGrantsSurviveAnUpgrade(t *testing.T) {
 	c.call("read_file", inDocs("plan.md")).prints("the plan\n")
 	// Version 1 of the record, which later releases must go on reading.
 	w.sh(`test "$(cat ~/.local/state/cordon/folders/*)" = "1 $(stat -c '%i %.9W' ~/specs)"`).ok()
+}
+
+func TestDocumentedRolesLoad(t *testing.T) {
+	t.Parallel()
+	_, example, _ := strings.Cut(readAll(t, lab.Source+"/docs/broker.md"), "```toml\n")
+	example, _, _ = strings.Cut(example, "```")
+	w := newWorld(t)
+	w.write("~/.config/cordon/policy.toml", example)
+	w.cordon("status").ok().says("researcher tools=[list_folder read_file request_access] folders=[docs]", "main confirm=false")
 }

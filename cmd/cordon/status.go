@@ -63,11 +63,13 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		report := statusReport{Project: scope.Project.Root, Client: access.Client.Path, Engine: engine.Name, EngineWhy: engine.Why}
-		used := readUsage(scope)
+		used := scope.LastUse()
 		for _, rule := range access.Rules {
 			row := reportRule(rule)
 			row.Enforced, row.Remove = access.Enforcement(rule, engine.Name), removal(rule)
-			row.LastUsed, row.Problem = used.rules[useKey(voice.Printable(rule.String()))], problemOf(scope, rule)
+			if rule.Source.File != "" && !rule.Deny {
+				row.LastUsed, row.Problem = used.Grant(&rule), problemOf(scope, rule)
+			}
 			report.Rules = append(report.Rules, row)
 		}
 		report.Passing = scope.PassingGrants()
@@ -80,7 +82,7 @@ func statusCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(report)
 		}
-		return printStatus(scope, access, report, used)
+		return printStatus(scope, access, report)
 	})
 	return cmd
 }
@@ -103,7 +105,7 @@ func problemOf(scope *launch.Scope, rule policy.Rule) string {
 	return ""
 }
 
-func printStatus(scope *launch.Scope, access *launch.Access, report statusReport, used usage) error {
+func printStatus(scope *launch.Scope, access *launch.Access, report statusReport) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i := range cells {
@@ -126,10 +128,12 @@ func printStatus(scope *launch.Scope, access *launch.Access, report statusReport
 				row("", "", "", "refused now: "+r.Problem)
 			}
 			// The kernel does not report the use of a path.
-			if logged := rule.Kind.Live() && rule.Kind != policy.Role; r.Remove != "" && !rule.Deny && logged {
-				row("", "", used.text(r.LastUsed), "to remove: "+r.Remove, "")
-			} else if r.Remove != "" && !rule.Deny {
-				row("", "", "", "to remove: "+r.Remove, "")
+			var use string
+			if rule.Kind.Live() && rule.Kind != policy.Role {
+				use = useText(r.LastUsed)
+			}
+			if r.Remove != "" && !rule.Deny {
+				row("", "", use, "to remove: "+r.Remove, "")
 			}
 			continue
 		}
@@ -150,7 +154,7 @@ func printStatus(scope *launch.Scope, access *launch.Access, report statusReport
 	}
 	row()
 	for _, c := range report.Capabilities {
-		row(c.cells(used)...)
+		row(c.cells()...)
 	}
 	row()
 	for _, group := range groups {

@@ -12,53 +12,14 @@ import (
 	"cordon/internal/voice"
 )
 
-// usageDays is how far back the log is read.
-const usageDays = 90
-
-// usage is when each rule and each of the broker's tools was last used in a project.
-type usage struct {
-	rules   map[string]time.Time // by useKey
-	tools   map[policy.Tool]time.Time
-	unknown bool // the log cannot be read, or not all of it
-}
-
-// useKey leaves out a rule's source, since its line moves.
-func useKey(rule string) string {
-	key, _, _ := strings.Cut(rule, ", from ")
-	return key
-}
-
-func readUsage(scope *launch.Scope) usage {
-	u := usage{rules: map[string]time.Time{}, tools: map[policy.Tool]time.Time{}}
-	filter := audit.Filter{Journal: audit.Activity, Project: scope.Project.Root, Since: time.Now().AddDate(0, 0, -usageDays), Outcomes: []audit.Outcome{audit.Allowed}}
-	warnings, err := audit.In(scope.Dirs.State).Reader(filter).Read(func(e audit.Entry) error {
-		if e.Kind == audit.KindBroker {
-			keepLatest(u.tools, policy.Tool(e.Subject), e.Time)
-		}
-		keepLatest(u.rules, useKey(e.Rule), e.Time)
-		return nil
-	})
-	u.unknown = err != nil || len(warnings) > 0
-	return u
-}
-
-func keepLatest[K comparable](times map[K]time.Time, key K, at time.Time) {
-	if at.After(times[key]) {
-		times[key] = at
+func useText(last time.Time) string {
+	if last.IsZero() {
+		return "not used here"
 	}
+	return "last used " + last.Local().Format(time.DateTime)
 }
 
-func (u usage) text(last time.Time) string {
-	switch {
-	case !last.IsZero():
-		return "last used " + last.Local().Format(time.DateTime)
-	case u.unknown:
-		return "last use unknown: see `cordon log`"
-	}
-	return "not used lately"
-}
-
-// removal says how a rule is taken away. One that is built in is overridden by a deny.
+// removal says how a rule is taken away, or "" for one that is in no file.
 func removal(rule policy.Rule) string {
 	layer, written := rule.Source.Layer, rule.Written()
 	switch {
@@ -103,8 +64,8 @@ func roleNames(p *policy.Policy) []string {
 	return names
 }
 
-func reportCapability(p *policy.Policy, tool policy.Tool, passing []launch.Passing, used usage) capabilityReport {
-	c := capabilityReport{Name: tool, LastUsed: used.tools[tool], Roles: []string{}}
+func reportCapability(p *policy.Policy, tool policy.Tool, passing []launch.Passing, used audit.LastUse) capabilityReport {
+	c := capabilityReport{Name: tool, LastUsed: used.Tool(tool), Roles: []string{}}
 	var holders []policy.Powers
 	for _, role := range roleNames(p) {
 		if powers := p.Powers(role); powers.May(tool) {
@@ -153,7 +114,7 @@ func passingRemoval(grant launch.Passing) string {
 	return v.Command("revoke")
 }
 
-func (c capabilityReport) cells(used usage) []string {
+func (c capabilityReport) cells() []string {
 	state, next := "not granted", "to grant: "+c.Grant
 	if c.Granted {
 		if state, next = "granted to "+strings.Join(c.Roles, ", "), "every role has it"; c.Folders != nil {
@@ -163,5 +124,5 @@ func (c capabilityReport) cells(used usage) []string {
 			next = "to remove: " + strings.Join(c.Remove, "; ")
 		}
 	}
-	return []string{"tool", string(c.Name), state, used.text(c.LastUsed), next}
+	return []string{"tool", string(c.Name), state, useText(c.LastUsed), next}
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"cordon/internal/ask"
 	"cordon/internal/broker"
 	"cordon/internal/broker/link"
 	"cordon/internal/claude"
@@ -24,6 +25,9 @@ const ruleFetch guard.Rule = "new-host"
 
 func (l *live) brokerFeature(request Request) feature {
 	served := sync.OnceValue(func() *broker.Broker { return broker.New(&brokerSite{live: l}, l.Dirs, true) })
+	attended := func() bool {
+		return request.Client && claude.Interactive(request.Args) && term.IsTerminal(int(os.Stdout.Fd()))
+	}
 	var registered bool
 	return feature{
 		prepare: func(p *plan.Plan) error {
@@ -45,12 +49,15 @@ func (l *live) brokerFeature(request Request) feature {
 			}
 			return func(conn *net.UnixConn) { served().Serve(conn, args[0]) }, policy.CheckRole(args[0])
 		}},
-		brief: func() []string {
-			if !registered {
-				return nil
+		brief: func() (lines []string) {
+			if p, _ := l.inForce(); registered {
+				lines = broker.Briefing(p)
 			}
-			p, _ := l.inForce()
-			return broker.Briefing(p)
+			// With no dialog, nothing else would show the user that a question waits.
+			if attended() && !ask.Desktop() {
+				lines = append(lines, "a "+claude.Fetch+" to a new host waits for the user; before one, tell them to answer with `cordon requests` in another terminal")
+			}
+			return lines
 		},
 		toolCall: func(payload []byte, verdict *guard.Verdict) {
 			switch {
@@ -58,7 +65,7 @@ func (l *live) brokerFeature(request Request) feature {
 			case claude.OfServer(verdict.Tool): // under any name, since the user may have added `cordon broker`
 				caller := claude.CallerOf(payload)
 				served().Expect(caller.UseID, caller.Agent)
-			case verdict.Tool == claude.Fetch && request.Client && claude.Interactive(request.Args) && term.IsTerminal(int(os.Stdout.Fd())):
+			case verdict.Tool == claude.Fetch && attended():
 				if reason, fix := served().Fetch(broker.RoleOf(claude.CallerOf(payload).Agent), claude.FetchedURL(payload)); reason != "" {
 					*verdict = guard.Verdict{Tool: verdict.Tool, Rule: ruleFetch, Reason: reason, Grant: fix}
 				}
