@@ -30,6 +30,15 @@ func (w *world) slowly(args ...string) result {
 	return result{w.t, args, p.out.String(), p.err.String(), p.cmd.ProcessState.Sys().(syscall.WaitStatus)}
 }
 
+func (c *company) mavenFile(name, body string) {
+	c.serve("/maven/"+name, "application/octet-stream", body)
+	c.serve("/maven/"+name+".sha1", "text/plain", fmt.Sprintf("%x", sha1.Sum([]byte(body))))
+}
+
+func mavenPOM(group, name, version string) string {
+	return fmt.Sprintf("<project><modelVersion>4.0.0</modelVersion><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></project>", group, name, version)
+}
+
 // javaProject has the company's authority in a trust store, and libraries in its registry.
 func javaProject(t *testing.T) (w *world, c *company, trustStore string) {
 	needPrograms(t, "javac", "keytool")
@@ -37,14 +46,8 @@ func javaProject(t *testing.T) (w *world, c *company, trustStore string) {
 	w = w.with("JAVA_TOOL_OPTIONS=" + lightJava + " -Duser.home=" + w.home) // the lab's passwd names no home
 	w.sh("keytool -importcert -noprompt -file ~/corp/plain.pem -keystore ~/corp/store.p12 -storepass changeit").ok()
 	for _, name := range []string{"one", "two"} {
-		for kind, body := range map[string]string{
-			".jar": packedZip(map[string]string{name: ""}),
-			".pom": "<project><modelVersion>4.0.0</modelVersion><groupId>corp</groupId><artifactId>" + name + "</artifactId><version>1</version></project>",
-		} {
-			path := "/maven/corp/" + name + "/1/" + name + "-1" + kind
-			c.serve(path, "application/octet-stream", body)
-			c.serve(path+".sha1", "text/plain", fmt.Sprintf("%x", sha1.Sum([]byte(body))))
-		}
+		c.mavenFile("corp/"+name+"/1/"+name+"-1.jar", packedZip(map[string]string{name: ""}))
+		c.mavenFile("corp/"+name+"/1/"+name+"-1.pom", mavenPOM("corp", name, "1"))
 	}
 	w.write("src/main/java/App.java", "class App {}\n")
 	return w, c, w.path("~/corp/store.p12")
@@ -56,6 +59,8 @@ func TestMavenAlternates(t *testing.T) {
 	w, c, store := javaProject(t)
 	const plugin = "3.10.1"
 	w.needInstalled("/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin/" + plugin)
+	// Debian's plugin imports this from a package that it does not depend on.
+	c.mavenFile("org/junit/junit-bom/debian/junit-bom-debian.pom", mavenPOM("org.junit", "junit-bom", "debian"))
 	c.HandleFunc("/maven/", func(rw http.ResponseWriter, r *http.Request) {
 		name, checksum := strings.CutSuffix(strings.TrimPrefix(r.URL.Path, "/maven"), ".sha1")
 		if data, err := os.ReadFile("/usr/share/maven-repo" + name); err != nil {

@@ -300,7 +300,6 @@ func TestGitLFS(t *testing.T) {
 	w, c := newWorld(t).atCompany()
 	w.write("~/.gitconfig", "[user]\nname = A\nemail = a@allowed.test\n[http]\nsslCAInfo = "+c.ca+"\n")
 	w.sh("git lfs install --skip-repo; git init -q --bare ~/server/repo.git; git -C ~/server/repo.git config http.receivepack true; git init -q").ok()
-	w.sh("git lfs install --local").ok()
 	require.NoError(t, lab.Root.Own(w.path("~/server")))
 	git, err := exec.LookPath("git")
 	require.NoError(t, err)
