@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,7 @@ type applier struct {
 	*plan
 	disk    *disk
 	data    *reader
-	renamed map[string]string // by path, the new name of what was in the way
+	renamed map[string]string // by path, the new path of what was in the way
 	failed  []error
 }
 
@@ -122,13 +123,15 @@ func (a *applier) clear(fd int, name string, s step) error {
 		return err
 	}
 	kept := keptPrefix + strings.ToLower(rand.Text()[:8]) + "-" + strings.ToValidUTF8(name[:min(len(name), 200)], "")
-	if s.want.role.ofGit() {
-		kept = "." + kept // which git does not take for a ref
+	to := a.disk.chain[len(a.disk.chain)-1]
+	// Among refs or objects, git would still read it.
+	if i := slices.IndexFunc(a.disk.chain, func(f openFolder) bool { return f.path == a.gitFolderOf(s) }); i >= 0 {
+		to = a.disk.chain[i]
 	}
-	if err := unix.Renameat(fd, name, fd, kept); err != nil {
+	if err := unix.Renameat(fd, name, to.fd, kept); err != nil {
 		return err
 	}
-	a.renamed[s.path] = kept
+	a.renamed[s.path] = a.shown(join(to.path, kept))
 	return nil
 }
 

@@ -44,7 +44,7 @@ func TestFIFOsAndHugeFilesAreRenamedAndNeverRead(t *testing.T) {
 				require.Contains(t, report, "leave extra")
 				require.Contains(t, report, "rename "+path+" now ")
 				require.Less(t, b.stored(), int64(1<<20))
-				require.Equal(t, "2\n", b.sh(`git fsck >/dev/null 2>&1; find . \( -name extra -o -name '*cordon-kept-*' \) -print -delete | grep -c .`))
+				require.Equal(t, "2\n", b.sh(`git fsck >/dev/null 2>&1; find . \( -name extra -o -name 'cordon-kept-*' \) -print -delete | grep -c .`))
 				b.is(before)
 			})
 		}

@@ -220,12 +220,12 @@ func (s *Store) Save(ctx context.Context, p Project, rules Rules, before string)
 		last = x.records[0]
 	}
 	old := x.trees[last]
-	comparable := old != nil && last.Undo == nil && last.Project == p
-	if comparable && identical(old, top) {
+	follows := old != nil && last.Undo == nil && last.Project == p
+	if follows && identical(old, top) {
 		last.Time, last.Before = r.Time, before
 		r, err = last, x.write(last)
 	} else {
-		if comparable && !compare(p, old, top).matters() {
+		if follows && !compare(p, old, top).matters() {
 			r.Number = last.Number
 		}
 		err = x.commit(r, top)

@@ -205,7 +205,7 @@ func (s *scan) classify(n, dir, guide *node, p *place) rank {
 	})
 	if guide != nil && guide.gap != saved {
 		n.gap = guide.gap // undo will not touch it
-	} else if hidden || passing(n.role, n.name, n.kind) || strings.HasPrefix(strings.TrimPrefix(n.name, "."), keptPrefix) {
+	} else if hidden || passing(n.role, n.name, n.kind) || strings.HasPrefix(n.name, keptPrefix) {
 		n.gap = leftOut
 	}
 	return rank
