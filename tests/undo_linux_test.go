@@ -79,6 +79,7 @@ func TestUndoAsksAndCanBeUndone(t *testing.T) {
 	w.cordon("undo", "7").exits(1).says("no snapshot 7", "--list")
 	w.cordon("undo", "last").exits(2)
 	w.inside("cordon", "undo", "--yes").exits(1).says("inside a launch")
+	w.inside("cordon", "run", "--snapshot", "echo", "started").exits(125).says("no snapshot can be taken").omits("started")
 
 	term := w.bashTerminal()
 	for i, c := range []struct{ answer, says, content string }{{"", "nothing was changed", "new\n"}, {"y", "to take that back: cordon undo 2", "old\n"}, {"y", "put back snapshot 2", "new\n"}} {

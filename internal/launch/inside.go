@@ -30,6 +30,9 @@ var ErrInside = voice.Advise(errors.New("this is inside a launch, where the poli
 // RunInPlace replaces this process with the command. It is for a request made
 // inside a launch, whose confinement the command inherits.
 func RunInPlace(request Request) (syscall.WaitStatus, error) {
+	if request.Snapshot {
+		return 0, voice.Advise(errors.New("this is inside a launch, where no snapshot can be taken"), "leave --snapshot out, or run it in a terminal of your own")
+	}
 	path, err := exec.LookPath(request.Args[0])
 	if request.Client {
 		scope, scopeErr := Here()
