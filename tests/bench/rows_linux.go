@@ -31,6 +31,8 @@ func (b *bench) rows() []row {
 		{"the host's own traffic beside 50 launches on the cgroup engine", b.bystander},
 		{"one broker call", b.broker},
 		{"an ssh login, against one through ssh-agent", b.sshLogin},
+		{"the token swap", b.tokenSwap},
+		{"a snapshot of 100,000 files", b.snapshot},
 		{"every command, on small and large inputs", b.commands},
 	}
 }
