@@ -274,6 +274,19 @@ func TestASecondLaunchDoesNotBlessWhatTheFirstPlanted(t *testing.T) {
 	w.sh("git remote").prints("one\ntwo\n")
 }
 
+func TestLaunchesAtOnceLoseNoGitSetting(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).repository()
+	var launches []*process
+	for _, name := range strings.Fields("a b c d e f g h") {
+		launches = append(launches, w.start(confined("git", "remote", "add", name, "https://allowed.test/"+name)...))
+	}
+	for _, p := range launches {
+		require.Empty(t, p.finish().ok().err)
+	}
+	w.sh("git remote | tr -d '\\n'; test ! -e .git/config.lock").prints("abcdefgh")
+}
+
 func TestTheUsersOwnEditsNeedNoReview(t *testing.T) {
 	needPrograms(t, "direnv")
 	t.Parallel()

@@ -238,6 +238,10 @@ func (r *root) symlink(m plan.Mount) error {
 			return nil
 		}
 		_ = unix.Unlinkat(parent, name, unix.AT_REMOVEDIR) // an old mount point, if it is empty
+		var st unix.Stat_t
+		if unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG && st.Size == 0 {
+			_ = unix.Unlinkat(parent, name, 0) // likewise, of a file
+		}
 		return replacing(parent, name, func() error { return unix.Symlinkat(m.Source, parent, name) })
 	})
 }

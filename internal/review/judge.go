@@ -83,8 +83,9 @@ func (s *survey) examine(path string, p *place) bool {
 
 // takeAsBase records what is there at launch, unless a running launch could have put it there.
 func (s *survey) takeAsBase(path string, p *place) bool {
+	sealed := len(s.others) > 0 && s.sealedForAll(path)
 	for _, other := range s.others {
-		if !other.writable(path) || other.sealOf(path, identity) != "" && s.sealedForAll(path) {
+		if sealed || !other.writable(path) {
 			continue
 		}
 		if theirs, recorded := other.bases[path]; recorded {
