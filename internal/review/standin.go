@@ -13,6 +13,8 @@ import (
 	"cordon/internal/voice"
 )
 
+const lockWait = 20 * time.Millisecond
+
 // standIn is the copy of a repository's configuration that git inside writes.
 // Harmless settings flow from it to the real file, and the host's flow to it.
 type standIn struct {
@@ -34,7 +36,11 @@ func (w *Watch) makeStandIn(real, copy string) error {
 
 func (s *survey) flowAllOut() {
 	for _, standIn := range s.standIns {
-		if err := s.flowOut(standIn); err != nil && s.phase == closing {
+		if s.flowOut(standIn) == nil || s.phase != closing {
+			continue
+		}
+		time.Sleep(lockWait) // another launch may have been halfway through writing it
+		if err := s.flowOut(standIn); err != nil {
 			s.note(fmt.Sprintf("git's settings from this launch did not reach %s: %v", standIn.real, err))
 		}
 	}
@@ -110,7 +116,7 @@ func (s *survey) apply(path string, changes settings) error {
 		return err
 	}
 	for tries := 0; errors.Is(err, errGitBusy) && tries < 10; tries++ {
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(lockWait)
 		err = editConfig(path, edit)
 	}
 	if errors.Is(err, errGitBusy) { // git holds its lock for far less
