@@ -156,3 +156,15 @@ func TestOnlyHarmlessChoicesFlowBack(t *testing.T) {
 		require.Equal(t, "{broken", w.read(target))
 	})
 }
+
+func TestAScriptMovedIntoDotfilesStillRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	script := w.script("~/.claude/status.sh", "echo status")
+	w.write("~/.claude/settings.json", `{"statusLine":{"type":"command","command":"~/.claude/status.sh"}}`)
+	w.inside(script).prints("status\n")
+	w.sh("mkdir ~/dotfiles; mv ~/.claude/status.sh ~/dotfiles; ln -s ../dotfiles/status.sh ~/.claude").ok()
+	w.inside(script).prints("status\n")
+	w.sh("mv ~/dotfiles/status.sh ~/.claude").ok()
+	w.inside(script).prints("status\n")
+}

@@ -18,7 +18,11 @@ import (
 )
 
 // ErrKeychain means that the login could not be reached, which need not stop a launch.
-var ErrKeychain = voice.Advise(errors.New("the Keychain did not answer"), "unlock it with: security unlock-keychain")
+var ErrKeychain = errors.New("the Keychain did not answer")
+
+func keychainError(cause error) error {
+	return voice.Advise(fmt.Errorf("%w: %w", ErrKeychain, cause), "unlock it with: security unlock-keychain")
+}
 
 const (
 	itemNotFound = 44   // security's exit status
@@ -69,7 +73,7 @@ func (v *vault) read() ([]byte, error) {
 			return []byte(out), nil
 		}
 		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != itemNotFound {
-			trouble = fmt.Errorf("%w: %w", ErrKeychain, err)
+			trouble = keychainError(err)
 		}
 	}
 	data, err := host.ReadFile(v.file, maxCredentials)
@@ -93,10 +97,10 @@ func (v *vault) write(data []byte) error {
 		line = ""
 	}
 	if _, err := v.security(line, args...); err != nil {
-		return fmt.Errorf("%w: %w", ErrKeychain, err)
+		return keychainError(err)
 	}
 	if saved, err := v.read(); err != nil || !bytes.Equal(saved, data) {
-		return cmp.Or(err, fmt.Errorf("%w: the login does not read back as it was written", ErrKeychain))
+		return cmp.Or(err, keychainError(errors.New("the login does not read back as it was written")))
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func furnished(t *testing.T) user {
 		"s/calls.sh": "#!/bin/sh\n. \"$(dirname \"$0\")/lib.sh\"\n. ~/s/secrets.sh\n. ~/profile.sh\n~/s/plain.sh\ncat ~/key\nno-such-program",
 		"s/own.py":   "#!<home>/venv/bin/python\n", "s/odd": "#!/usr/bin/env no-such-shell\n",
 		"profile.sh": "A=1", "key": "secret", ".ssh/hook.sh": "#!/bin/sh\n", ".claude/projects/x.sh": "#!/bin/sh\n", ".claude/line.sh": "#!/bin/sh\n",
-		"venv/pyvenv.cfg": "", "venv/bin/python": "#!\x00", "bin/node": "#!\x00", "bin/uv": "#!\x00",
+		"venv/pyvenv.cfg": "", "venv/bin/python": "#!\x00", "bin/node": "#!\x00", "bin/uv": "#!\x00", "bin/npm": "#!\x00",
 		"pkg/package.json": "{}", "pkg/node_modules/a/b.js": "", "pkg/dist/cli/main.js": "", "pkg/index.js": "", "pkg/.env": "", "pkg/.git/HEAD": "",
 		"py/pyproject.toml": "", "py/server.py": "", "package.json": "{}", "loose.js": "",
 		"app/hook.sh": "#!/bin/sh\n~/s/plain.sh",
@@ -69,8 +69,10 @@ func TestWhatACommandShares(t *testing.T) {
 		"~/s/own.py":                              "s/own.py venv/bin/python venv",
 		"node ~/pkg/dist/cli/main.js ~/key":       "bin/node pkg/dist/cli/main.js pkg/dist pkg/package.json pkg/node_modules",
 		"node ~/pkg/index.js":                     "bin/node pkg/index.js pkg !pkg/.env !pkg/.git",
-		"node ~/loose.js":                         "bin/node loose.js",
-		"uv --directory ~/py run server.py":       "bin/uv py py/server.py",
+		"cd ~/pkg && npm start":                   "bin/npm pkg !pkg/.env !pkg/.git",
+		`input=$(cat); printf '%s' "$input" | sed s/a/b/ | xargs echo; [[ -n $X ]]; local x; exit 0`: "",
+		"node ~/loose.js":                   "bin/node loose.js",
+		"uv --directory ~/py run server.py": "bin/uv py py/server.py",
 
 		"cat ~/key": "", "echo $(cat ~/key) < ~/profile.sh": "", "source ~/profile.sh; echo $A": "", "ls ~/s ~/pkg": "",
 		"~/.ssh/hook.sh": "", "~/to-ssh.sh": "", "~/.claude/projects/x.sh": "", "bash ~/.claude/settings.json": "", "~": "",
@@ -101,6 +103,13 @@ func TestAPluginBeingWrittenKeepsItsRepository(t *testing.T) {
 	u.write(".claude/settings.json", `{"enabledPlugins":{"p@m":true,"q@m":true}}`)
 	u.write(".claude/plugins/installed_plugins.json", `{"plugins":{"p@m":[{"installPath":"<home>/linked"}],"q@m":[{"installPath":"<home>/pkg"}]}}`)
 	require.Equal(t, "linked pkg !pkg/.env !pkg/.git", u.shared())
+}
+
+func TestAServersDataIsNamedAndNotShared(t *testing.T) {
+	u := furnished(t)
+	u.write(".claude.json", `{"mcpServers":{"files":{"command":"sh","args":["-c","true","${HOME}/py","<home>","<home>/absent"],"env":{"KEYS":"<home>/key"}}}}`)
+	require.Empty(t, u.shared())
+	require.Equal(t, []string{u.path("py"), u.path("key")}, u.load().Parts[0].Data)
 }
 
 func TestLinksInTheClientsFolders(t *testing.T) {
