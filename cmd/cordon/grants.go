@@ -93,9 +93,26 @@ func spread(scope *launch.Scope, live bool) {
 	}
 }
 
+func grantedValues(scope *launch.Scope, args []string) (values []string) {
+	loaded, _ := scope.Layers().Load() // a broken policy completes nothing
+	for _, rule := range loaded.Rules {
+		if own := rule.Source.Layer == policy.User || rule.Source.Layer == policy.Project; own && len(args) == 1 && !rule.Deny && string(rule.Kind) == args[0] && rule.Source.Preset == "" {
+			values = append(values, rule.Value.String())
+		}
+	}
+	return values
+}
+
 func revokeCommand() *cobra.Command {
 	cmd := valueCommand("revoke", "Take a grant back, and close its connections", "  cordon revoke net docs.python.org")
 	global := globalFlag(cmd)
+	kinds := cmd.ValidArgsFunction
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return kinds(cmd, args, typed)
+		}
+		return completeIn(grantedValues)(cmd, args, typed)
+	}
 	cmd.Flags().String("host", "", "take back a key or a token for this server only")
 	cmd.Flags().Bool("sign", false, "take back only a key's grant to sign commits")
 	cmd.RunE = inScope(func(scope *launch.Scope, args []string) error {

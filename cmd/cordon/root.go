@@ -108,7 +108,9 @@ func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false,
 func yesFlag(cmd *cobra.Command) *bool { return cmd.Flags().BoolP("yes", "y", false, "do not ask") }
 
 func engineFlag(cmd *cobra.Command) *plan.Engine {
-	return (*plan.Engine)(cmd.Flags().String("engine", "", "how to confine the network on Linux: cgroup or namespace"))
+	engine := cmd.Flags().String("engine", "", "how to confine the network on Linux: cgroup or namespace")
+	_ = cmd.RegisterFlagCompletionFunc("engine", cobra.FixedCompletions([]string{string(plan.Cgroup), string(plan.Namespace)}, cobra.ShellCompDirectiveNoFileComp))
+	return (*plan.Engine)(engine)
 }
 
 func printJSON[T any](report T) error {

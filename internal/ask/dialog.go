@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 
+	"golang.org/x/term"
+
 	"cordon/internal/host"
 )
 
@@ -23,6 +25,9 @@ func Desktop() bool {
 // key meant for another window cannot agree.
 func Dialog(dirs host.Dirs) func(context.Context, Question) Answer {
 	return func(ctx context.Context, q Question) Answer {
+		if term.IsTerminal(int(os.Stderr.Fd())) {
+			os.Stderr.WriteString("\a") // all that can be said while the client has the screen
+		}
 		if !Desktop() {
 			return ""
 		}
