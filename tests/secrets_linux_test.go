@@ -58,7 +58,8 @@ func TestHiddenSecretsStayHidden(t *testing.T) {
 	launch.wait()
 	w.inside("cat", "node_modules/a/b/.env").fails().says("node_modules/a/b/.env; to open one")
 
-	w.insideSh("mv node_modules/a closed; chmod 311 closed").ok()
+	w.insideSh("mv node_modules/a closed").ok()
+	w.sh("chmod 311 closed").ok()
 	w.sh(w.refusesToStart(nil, "a hidden file may lie in").advice("fix: ")).ok()
 	w.inside("cat", "closed/b/.env").fails()
 

@@ -15,7 +15,7 @@ import (
 
 func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "audit", Short: "Check the log, or start a new one", Args: cobra.NoArgs,
+		Use: "audit", Short: "Check the log, or start a new one", Example: "  cordon audit verify", Args: cobra.NoArgs,
 		// Left to cobra, a mistyped `audit verify` would print help and succeed.
 		RunE: func(*cobra.Command, []string) error { return errors.New("audit needs a command: verify or restart") },
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func buildsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "builds", Short: "List every copy of claude, and whether it is approved", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "builds", Short: "List every copy of claude, and whether it is approved", Example: "  cordon builds\n  cordon builds --json", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	onlyDiff := cmd.Flags().Bool("diff", false, "show what has changed since the list was last reviewed")
 	cmd.RunE = inScope(func(scope *launch.Scope, _ []string) error {

@@ -19,9 +19,10 @@ const exitBlocked exit = 2
 func hookCommand() *cobra.Command {
 	var unconfined bool
 	cmd := &cobra.Command{
-		Use:   "hook",
-		Short: "Judge one tool call: hook JSON on stdin, exit 0 if allowed, 2 if refused",
-		Args:  cobra.NoArgs,
+		Use:     "hook",
+		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"ssh db.example"}}' | cordon hook`,
+		Short:   "Judge one tool call: hook JSON on stdin, exit 0 if allowed, 2 if refused",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if unconfined {
 				return noticeUnconfined()

@@ -18,7 +18,7 @@ const (
 )
 
 func sbplCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "sbpl", Short: "Check and evaluate macOS sandbox profiles, on any system", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "sbpl", Short: "Check and evaluate macOS sandbox profiles, on any system", Example: "  cordon sbpl check agent.sb\n  cordon sbpl eval agent.sb file-read-data /etc/hosts", Args: cobra.NoArgs}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	defines := cmd.PersistentFlags().StringArrayP("define", "D", nil, "set a profile's parameter: KEY=VALUE")
 	asJSON := cmd.PersistentFlags().Bool("json", false, "print JSON")
