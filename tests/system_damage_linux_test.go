@@ -161,21 +161,45 @@ func TestInterruptedSystemInstallIsWholeOrRepaired(t *testing.T) {
 	}
 }
 
+func TestFailureThatLastsLeavesAWholeSystemInstall(t *testing.T) {
+	needPrograms(t, "strace")
+	onMachine(t, func(m *machine) {
+		older, _ := m.olderBuild()
+		m.files.script("~/.local/bin/claude", "true")
+		m.install(older).ok()
+		failing := func(call, path string) result {
+			return m.root.run("strace", "-fqq", "-o", "/var/trace", "-P", path, "-e", "inject="+call+":error=EIO", lab.Bin+"/cordon", "install", "--system").exits(1)
+		}
+		before := m.state()
+		failing("renameat,renameat2", managedDropIn).says("nothing was changed")
+		require.Equal(t, before, m.state())
+		failing("unlinkat", "/usr/local/cordon/.path.sh.cordon-old").says("is still there", "the install does not need it")
+		m.verify().ok().says("version " + m.version(lab.Bin+"/cordon"))
+		m.launch().ok()
+		m.install(older).ok()
+		require.Equal(t, before, m.state())
+	})
+}
+
 func (m *machine) interrupt(step diskStep, fault, before, after string) (outcome string) {
 	r := m.root.run("strace", "-fqq", "-o", "/var/trace", "-P", step.path, "-e", "trace="+step.call,
 		"-e", fmt.Sprintf("inject=%s:%s:when=%d", step.call, fault, step.nth), lab.Bin+"/cordon", "install", "--system")
 	context := fmt.Sprint(fault, " at ", step, "\n", r)
+	// strace counts calls by thread, so a fault can miss, or strike again.
+	trace := m.root.sh("cat /var/trace").out
 	switch state := m.state(); {
+	case state == after && !strings.Contains(trace, "INJECTED") && !strings.Contains(trace, "SIG"+strings.TrimPrefix(fault, "signal=SIG")):
+		return "missed"
 	case state == after:
-		if !regexp.MustCompile("INJECTED|SIG(INT|TERM|KILL)").MatchString(m.root.sh("cat /var/trace").out) {
-			return "missed" // strace counts calls by thread
-		}
 		return "new"
 	case state == before:
 		require.NotZero(m.t, r.status, context)
 		r.omits("installed")
 		return "old"
-	case fault != "signal=SIGKILL":
+	case strings.Contains(r.err, "the install does not need it"):
+		m.verify().ok()
+		return "new, with a copy left over"
+	case fault != "signal=SIGKILL" && strings.Count(trace, "INJECTED") < 2:
 		require.Equal(m.t, before, state, context)
 	}
 	// The fix finishes the old install or the new one, whichever has its cordon in place.

@@ -128,10 +128,11 @@ func (c *change) keep(path string) error {
 		if _, err := unlock(path); err != nil {
 			return err
 		}
-		if err := os.Rename(last, path); err != nil {
-			return err
+		now, _ := os.Lstat(path) // it may be gone
+		if earlier, err := os.Lstat(last); err == nil && os.SameFile(now, earlier) {
+			return discard(last) // it was never replaced, and a rename would likely fail as that one did
 		}
-		return discard(last) // a rename between two names of one file leaves both
+		return os.Rename(last, path)
 	})
 	return nil
 }

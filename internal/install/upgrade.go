@@ -167,18 +167,26 @@ func (u *upgrade) writeManifest(*entry) error {
 	return u.put(u.wanted.as(manifestPath))
 }
 
-// finish can be run twice. It locks all that it can, whatever else fails.
+// finish can be run twice. It does all that it can, whatever else fails: a copy
+// that is left over is no reason to leave the install unfinished.
 func (u *upgrade) finish() (err error) {
+	tidy := func(path string) {
+		fix := "the install does not need it; remove it once you can"
+		if InSystem(path) {
+			fix = "the install does not need it, and the next upgrade removes it"
+		}
+		err = cmp.Or(err, voice.Advise(discard(path), fix))
+	}
 	for _, e := range u.wanted.and(u.before.Files).Files {
 		if e.Kind == ownFolder {
 			_, unlockErr := unlock(e.Path)
 			err = cmp.Or(err, unlockErr)
 		}
-		err = cmp.Or(err, discard(staged(e.Path), kept(e.Path)))
+		tidy(staged(e.Path))
+		tidy(kept(e.Path))
 	}
-	if err == nil {
-		err = discard(kept(journalPath), journalPath)
-	}
+	tidy(kept(journalPath))
+	err = cmp.Or(discard(journalPath), err)
 	for _, e := range slices.Backward(u.wanted.Files) {
 		if e.Locked {
 			err = cmp.Or(err, lock(e.Path))
