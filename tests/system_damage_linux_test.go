@@ -3,7 +3,9 @@ package tests
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -148,12 +150,17 @@ func TestInterruptedSystemInstallIsWholeOrRepaired(t *testing.T) {
 				outcomes := map[string]int{}
 				for i := stride / 2; i < len(steps)*len(faults); i += stride {
 					step, fault := steps[i/len(faults)], faults[i%len(faults)]
-					outcome := m.interrupt(step, fault, before, after)
-					if outcomes[fault+" "+outcome]++; outcome != "old" {
-						goBack()
+					outcome := "missed"
+					for try := 0; try < 4 && outcome == "missed"; try++ {
+						if outcome = m.interrupt(step, fault, before, after); outcome != "old" {
+							goBack()
+						}
 					}
+					outcomes[fault+" "+outcome]++
 				}
-				t.Log(len(steps), "steps:", outcomes)
+				for _, outcome := range slices.Sorted(maps.Keys(outcomes)) {
+					t.Logf("of %d steps, %s: %d", len(steps), outcome, outcomes[outcome])
+				}
 				require.NotZero(t, outcomes["signal=SIGKILL repaired"])
 				require.NotZero(t, outcomes["signal=SIGINT old"]+outcomes["signal=SIGTERM old"]+outcomes["error=EIO old"])
 			})
