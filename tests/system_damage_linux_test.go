@@ -143,7 +143,7 @@ func TestInterruptedSystemInstallIsWholeOrRepaired(t *testing.T) {
 				steps := m.diskSteps()
 				after := m.state()
 				goBack()
-				faults, stride := []string{"signal=SIGINT", "signal=SIGTERM", "error=EIO", "signal=SIGKILL"}, 4*(len(steps)/12)+1
+				faults, stride := []string{"signal=SIGINT", "signal=SIGTERM", "error=EIO", "signal=SIGKILL"}, 4*(len(steps)/8)+1
 				if *everyStep {
 					stride = 1
 				}

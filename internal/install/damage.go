@@ -73,23 +73,30 @@ func (e entry) checkAccess(info fs.FileInfo) error {
 }
 
 func (e entry) checkContent(fs.FileInfo) error {
-	if e.Kind == symlink {
+	switch e.Kind {
+	case symlink:
 		if target, _ := os.Readlink(e.Path); target != e.Target {
 			return fmt.Errorf("leads to %s, not to %s", target, e.Target)
 		}
+	case startupLine:
+		if data, _ := host.ReadFile(e.Path, maxStartupFile); !strings.Contains("\n"+string(data), "\n"+sourceLine) {
+			return errors.New("has lost the line that puts the shim first on PATH")
+		}
+	case program, generated:
+		return e.checkHash()
 	}
-	if e.SHA256 == "" && e.Kind != startupLine {
-		return nil
-	}
-	data, err := host.ReadFile(e.Path, maxProgramSize)
-	switch {
-	case err != nil:
+	return nil
+}
+
+func (e entry) checkHash() error {
+	sum, err := digestOf(e.Path)
+	if err != nil {
 		return fmt.Errorf("cannot be read: %w", err)
-	case e.Kind == startupLine && !bytes.Contains(append([]byte("\n"), data...), []byte("\n"+sourceLine)):
-		return errors.New("has lost the line that puts the shim first on PATH")
-	case e.Kind == startupLine || digest(data) == e.SHA256:
+	}
+	if sum == e.SHA256 {
 		return nil
 	}
+	data, _ := host.ReadFile(e.Path, maxManifestSize) // only to say more
 	if release := signedBy(data); e.Kind == generated && release != "" && release != version.String() {
 		return fmt.Errorf("is from version %s, not %s", release, version.String())
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -74,6 +75,21 @@ func (e entry) lockable() bool {
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
+}
+
+// digestOf does not hold the file in memory, since a launch may call it.
+func digestOf(path string) (string, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", path)
+	}
+	sum := sha256.New()
+	_, err = io.Copy(sum, io.LimitReader(f, maxProgramSize))
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 // manifest is what a system install holds.

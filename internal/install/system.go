@@ -102,12 +102,14 @@ func (s System) Install() error {
 }
 
 // plan returns the manifest to install. It changes nothing.
-func (s System) plan() (manifest, error) {
-	read := func() (programSet, error) { return readPrograms(filepath.Dir(s.Self)) }
+func (s System) plan() (_ manifest, err error) {
+	set := programsIn(filepath.Dir(s.Self))
 	if InSystem(s.Self) {
-		read = installedPrograms
+		if set, err = installedPrograms(); err != nil {
+			return manifest{}, err
+		}
 	}
-	programs, err := read()
+	programs, err := set.read()
 	if err != nil {
 		return manifest{}, err
 	}
@@ -116,8 +118,8 @@ func (s System) plan() (manifest, error) {
 		return manifest{}, err
 	}
 	before := recorded()
-	m := manifest{Format: manifestFormat, Version: version.String(), Source: programs.source}
-	for _, e := range append(thisMachine().layout(programs.data, s.Completions), lines...) {
+	m := manifest{Format: manifestFormat, Version: version.String(), Source: set.source}
+	for _, e := range append(thisMachine().layout(programs, s.Completions), lines...) {
 		_, listed := before.find(e.Path)
 		if e.Optional && (parents{}.check(filepath.Dir(e.Path)) != nil || !listed && e.foreign()) {
 			continue
