@@ -40,9 +40,9 @@ func mavenPOM(group, name, version string) string {
 }
 
 // javaProject has the company's authority in a trust store, and libraries in its registry.
-func javaProject(t *testing.T) (w *world, c *company, trustStore string) {
-	needPrograms(t, "javac", "keytool")
-	w, c = newWorld(t).atCompany()
+func (w *world) javaProject() (_ *world, c *company, trustStore string) {
+	needPrograms(w.t, "javac", "keytool")
+	w, c = w.atCompany()
 	w = w.with("JAVA_TOOL_OPTIONS=" + lightJava + " -Duser.home=" + w.home) // the lab's passwd names no home
 	w.sh("keytool -importcert -noprompt -file ~/corp/plain.pem -keystore ~/corp/store.p12 -storepass changeit").ok()
 	for _, name := range []string{"one", "two"} {
@@ -56,7 +56,7 @@ func javaProject(t *testing.T) (w *world, c *company, trustStore string) {
 func TestMavenAlternates(t *testing.T) {
 	t.Parallel()
 	needPrograms(t, "mvn")
-	w, c, store := javaProject(t)
+	w, c, store := newWorld(t).javaProject()
 	const plugin = "3.10.1"
 	w.needInstalled("/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin/" + plugin)
 	// Debian's plugin imports this from a package that it does not depend on.
@@ -94,7 +94,7 @@ func TestMavenAlternates(t *testing.T) {
 // The wrapper is Gradle's own. What it downloads is a small launcher, in place of 130 MB.
 func TestGradleWrapperDownloadsItsDistribution(t *testing.T) {
 	t.Parallel()
-	w, c, store := javaProject(t)
+	w, c, store := newWorld(t).javaProject()
 	jars, _ := filepath.Glob(lab.Tools + "/conda/share/gradle-*/lib/plugins/gradle-wrapper-main-*.jar")
 	if len(jars) == 0 {
 		skip(t, "Gradle; `make tools` installs it")
@@ -133,7 +133,7 @@ func gradleAtCompany(c *company, trustStore string) string {
 
 func TestGradleBuildsWithTheUsersMirror(t *testing.T) {
 	t.Parallel()
-	w, c, store := javaProject(t)
+	w, c, store := newWorld(t).javaProject()
 	gradle, err := filepath.EvalSymlinks(w.needInstalled(lab.Tools + "/conda/bin/gradle"))
 	require.NoError(t, err)
 	w = w.onPath(filepath.Dir(gradle))
@@ -146,4 +146,16 @@ func TestGradleBuildsWithTheUsersMirror(t *testing.T) {
 	w.leavesAlone("~/.gradle", func() { w.slowly(confined("sh", "-ec", "gradle -q compileJava; ! grep -r hunter2 ~/.gradle/init.d")...).ok().omits("cordon:") })
 	require.Equal(t, 1, c.downloads("one-1.jar"))
 	require.FileExists(t, w.path("build/classes/java/main/App.class"))
+}
+
+func TestMacOSJavaFindsTheGatewayAndItsHome(t *testing.T) {
+	onMacOS(t, func(w *world) {
+		needPrograms(t, "mvn")
+		w, c, store := w.javaProject()
+		c.mavenFile("corp/parent/1/parent-1.pom", strings.Replace(mavenPOM("corp", "parent", "1"), "</version>", "</version><packaging>pom</packaging>", 1))
+		w.write("~/.m2/settings.xml", "<settings><mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>"+companyURL+"/maven</url></mirror></mirrors></settings>")
+		w.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><artifactId>app</artifactId><parent><groupId>corp</groupId><artifactId>parent</artifactId><version>1</version></parent></project>")
+		w.with("MAVEN_OPTS=-Djavax.net.ssl.trustStore=" + store + " -Djavax.net.ssl.trustStorePassword=changeit").slowly(confined("mvn", "-B", "-q", "validate")...).ok()
+		require.Equal(t, 1, c.downloads("parent-1.pom"))
+	})
 }

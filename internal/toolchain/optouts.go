@@ -55,4 +55,21 @@ exec "$real" "$@"`)
 			scheme, p.MacOS.ProxyPort, proxyUser, proxyPassword))
 	}
 	c.Setenv("JAVA_TOOL_OPTIONS", strings.TrimSpace(strings.Join(options, " ")))
+
+	settings := plan.File{Name: "maven.xml", Content: fmt.Sprintf(mavenGateway, p.MacOS.ProxyPort, proxyUser, proxyPassword)}
+	p.MacOS.Helpers = append(p.MacOS.Helpers, settings)
+	c.Setenv(mavenVariable, filepath.Join(p.MacOS.Scratch, settings.Name))
 }
+
+// Maven takes a proxy's password only from a file. This one replaces its global
+// settings, and so repeats their ban on plain HTTP.
+const (
+	mavenGateway = `<settings>
+<proxies><proxy><id>cordon</id><host>127.0.0.1</host><port>%d</port><username>%s</username><password>%s</password><nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy></proxies>
+<mirrors><mirror><id>maven-default-http-blocker</id><mirrorOf>external:http:*</mirrorOf><url>http://0.0.0.0/</url><blocked>true</blocked></mirror></mirrors>
+</settings>
+`
+	mavenVariable = "CORDON_MAVEN_SETTINGS"
+	// mavenOnMacOS ends .mavenrc, which Maven's script reads before its arguments.
+	mavenOnMacOS = `set -- --global-settings "$` + mavenVariable + `" "$@"` + "\n"
+)

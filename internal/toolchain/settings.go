@@ -36,6 +36,9 @@ func Settings(dirs host.Dirs, private Private) []home.Seed {
 			copies[".config/pnpm/rc"] = fmt.Appendf(copies[".config/pnpm/rc"], "store-dir=%s\n", quote(store))
 			copies[".config/pnpm/config.yaml"] = fmt.Appendf(copies[".config/pnpm/config.yaml"], "storeDir: %s\n", quote(store))
 		}
+		if private.MacOS {
+			copies[".mavenrc"] = append(copies[".mavenrc"], mavenOnMacOS...)
+		}
 		for name, data := range copies {
 			c.put(name, data)
 		}
