@@ -277,6 +277,16 @@ func TestGlobalGitHooksAttributesAndAuthority(t *testing.T) {
 	})
 }
 
+func TestGlobalGitHooksBehindASharedLink(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.script("~/dotfiles/bin/hooks/pre-commit", "echo checked; false")
+	w = w.onPath(w.link("~/bin", "dotfiles/bin"))
+	w.insideSh("git init -q").ok()
+	w.write("~/.gitconfig", "[user]\nname = A\nemail = a@allowed.test\n[core]\nhooksPath = ~/bin/hooks\n")
+	w.insideSh("git commit -m one --allow-empty").fails().says("checked")
+}
+
 func TestSettingsInADotfilesProjectNameNoSecrets(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

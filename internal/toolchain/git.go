@@ -139,6 +139,13 @@ func (g *gitCopy) programs(config, source string) string {
 		return source
 	}
 	name, inHome := strings.CutPrefix(source, g.dirs.Home+"/")
+	g.inHome(func(root *os.Root) error {
+		// A link to a shared folder may stand on the way, and nothing is written through it.
+		if _, err := root.Stat(name); err != nil && !host.Absent(err) {
+			inHome = false
+		}
+		return nil
+	})
 	if !inHome {
 		name = ".config/git/" + host.Key(source)
 	}
