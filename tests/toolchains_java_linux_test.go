@@ -143,7 +143,9 @@ func TestGradleBuildsWithTheUsersMirror(t *testing.T) {
 	w.mkdir("~/.gradle/caches/modules-2")
 	w.write("settings.gradle", "")
 	w.write("build.gradle", "plugins { id 'java' }\ndependencies { implementation 'corp:one:1' }\n")
-	w.leavesAlone("~/.gradle", func() { w.slowly(confined("sh", "-ec", "gradle -q compileJava; ! grep -r hunter2 ~/.gradle/init.d")...).ok().omits("cordon:") })
+	w.leavesAlone("~/.gradle", func() {
+		w.slowly(confined("sh", "-ec", "gradle -q compileJava; ! grep -r hunter2 ~/.gradle/init.d")...).ok().omits("cordon:")
+	})
 	require.Equal(t, 1, c.downloads("one-1.jar"))
 	require.FileExists(t, w.path("build/classes/java/main/App.class"))
 }
