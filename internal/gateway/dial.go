@@ -36,6 +36,7 @@ type dialer struct {
 
 	mu      sync.Mutex
 	getenv  func(string) string
+	byHost  func() map[string]*url.URL
 	lookups map[string]func() lookup
 }
 
@@ -51,17 +52,23 @@ func newDialer() *dialer {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		either := func(name string) string { return cmp.Or(d.getenv(name), d.getenv(strings.ToLower(name))) }
-		return (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
+		config := httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}
+		if config.HTTPProxy+config.HTTPSProxy != "" || d.byHost == nil {
+			return config.ProxyFunc()
+		}
+		proxies := d.byHost()
+		return func(to *url.URL) (*url.URL, error) { return proxies[to.Hostname()], nil }
 	})
 	return d
 }
 
 // FindProxyIn says where the user's proxy variables are, if not only in the
-// environment. It must be called before the launch's command starts.
-func (g *Gateway) FindProxyIn(getenv func(string) string) {
+// environment, and which proxy a host has when none is set. It must be called
+// before the launch's command starts.
+func (g *Gateway) FindProxyIn(getenv func(string) string, byHost func() map[string]*url.URL) {
 	g.dialer.mu.Lock()
 	defer g.dialer.mu.Unlock()
-	g.dialer.getenv = getenv
+	g.dialer.getenv, g.dialer.byHost = getenv, byHost
 }
 
 // addresses shares one lookup among the connections that ask at about the same time.

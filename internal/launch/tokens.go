@@ -13,6 +13,7 @@ import (
 	"cordon/internal/creds/token"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
+	"cordon/internal/toolchain"
 	"cordon/internal/voice"
 )
 
@@ -138,7 +139,7 @@ func (t *tokens) prepareMacOS(p *plan.Plan) (socket string, err error) {
 }
 
 func (t *tokens) begin() error {
-	t.gateway.FindProxyIn(t.settings.Get)
+	t.gateway.FindProxyIn(t.settings.Get, func() map[string]*url.URL { return toolchain.Proxies(t.Dirs) })
 	if t.swap == nil {
 		return nil
 	}
