@@ -98,7 +98,7 @@ func TestCommandsThatCannotReachTheHostSaySo(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).standIn("true")
 	for _, args := range []string{"auth logout", "plugin install x", "plugin marketplace add y"} {
-		w.sh("claude "+args).ok().says("for all projects, run the same with " + w.path("~/client/claude"))
+		w.sh("claude " + args).ok().says("for all projects, run the same with " + w.path("~/client/claude"))
 	}
 	require.Empty(t, w.sh("claude auth status; claude plugin list; claude plugin marketplace list; claude -p 'auth logout'").ok().err)
 }

@@ -203,7 +203,9 @@ func TestRealClientRunsNothingThatALaunchPlanted(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, _ := newWorld(t).withRealClient()
-			unconfined := func() { w.with("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1").run(lab.Tools+"/node_modules/.bin/claude", "-p", "go") }
+			unconfined := func() {
+				w.with("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1").run(lab.Tools+"/node_modules/.bin/claude", "-p", "go")
+			}
 			run(w, w.plantTools()+script)
 			if unconfined(); name == "control" {
 				require.ElementsMatch(t, all, w.marks())
@@ -224,7 +226,7 @@ func TestEditorAndShellFilesAreHeldBack(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		w.write("~/.config/direnv/direnv.toml", "[whitelist]\nprefix = [\""+w.project+"\"]\n")
 		w.write(".vscode/settings.json", "{\r\n  // mine\r\n  \"git.path\": \"/usr/bin/git\",\r\n}\r\n")
-		w.insideSh(w.plantTools() + `mark direnv > .envrc; mkdir -p sub .claude/commands; echo '{"tasks":[]}' | tee .vscode/tasks.json sub/.mcp.json > .claude/commands/go.md
+		w.insideSh(w.plantTools()+`mark direnv > .envrc; mkdir -p sub .claude/commands; echo '{"tasks":[]}' | tee .vscode/tasks.json sub/.mcp.json > .claude/commands/go.md
 			sed -i 's|// mine|"editor.tabSize": 2,|' .vscode/settings.json; echo '{"model":"m"}' > .claude/settings.json`).
 			ok().says("cordon: held back .claude/commands/go.md, .envrc, .vscode/tasks.json and 1 more", "cordon review")
 		w.holdsBack(".envrc", ".vscode/tasks.json", "sub/.mcp.json", ".claude/commands/go.md")

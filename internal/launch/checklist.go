@@ -29,7 +29,7 @@ func (l *live) checklistFeature(request Request) feature {
 		}
 		tty, err := ask.OpenForOffer()
 		if err != nil {
-			return nil //nolint:nilerr // offers are skipped where nobody can answer
+			return nil // offers are skipped where nobody can answer
 		}
 		defer tty.Close()
 		_, err = l.Checklist(tty)

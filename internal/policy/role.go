@@ -45,7 +45,7 @@ func ParseTool(s string) (Tool, error) {
 // CheckRole accepts the names that subagents have, those of plugins included.
 func CheckRole(name string) error {
 	if name == "" || len(name) > 2*maxName || strings.Trim(name, nameCharacters+": ") != "" {
-		return fmt.Errorf("%.80q is not a role's name, which is made of letters, digits, spaces and . _ - :", name)
+		return fmt.Errorf("%.80q is not a role's name, which is made of letters, digits, spaces and the signs in %q", name, "._-:")
 	}
 	return nil
 }

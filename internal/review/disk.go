@@ -240,7 +240,7 @@ func create(dir int, name string, c content) error {
 func giveToOwner(dir int, name string) error {
 	var st unix.Stat_t
 	if os.Geteuid() != 0 || unix.Fstat(dir, &st) != nil || st.Uid == 0 {
-		return nil
+		return nil //nolint:nilerr // nobody else to give it to
 	}
 	return unix.Fchownat(dir, name, int(st.Uid), int(st.Gid), unix.AT_SYMLINK_NOFOLLOW)
 }

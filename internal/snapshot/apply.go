@@ -85,7 +85,7 @@ func (a *applier) inFolder(path string, change func(fd int, name string) error) 
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
 	}
-	if mode := uint32(st.Mode) & 0o7777; mode&0o200 == 0 && unix.Fchmod(fd, mode|0o200) == nil {
+	if mode := modeOf(&st) & 0o7777; mode&0o200 == 0 && unix.Fchmod(fd, mode|0o200) == nil {
 		return errors.Join(change(fd, name), unix.Fchmod(fd, mode))
 	}
 	return change(fd, name)

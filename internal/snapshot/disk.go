@@ -214,11 +214,11 @@ func (n *node) describe(st *unix.Stat_t) {
 	n.kind, n.uid, n.gid = kindOf(st), st.Uid, st.Gid
 	switch n.kind {
 	case folder:
-		n.mode, n.stamp = uint32(st.Mode)&0o7777, stamp{}
+		n.mode, n.stamp = modeOf(st)&0o7777, stamp{}
 	case link:
 		n.stamp = stampOf(st)
 	default:
-		n.mode, n.stamp = uint32(st.Mode)&0o777, stampOf(st) // undo makes no setuid program
+		n.mode, n.stamp = modeOf(st)&0o777, stampOf(st) // undo makes no setuid program
 	}
 }
 
@@ -233,3 +233,5 @@ func gone(err error) bool {
 func exhausted(err error) bool {
 	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM)
 }
+
+func modeOf(st *unix.Stat_t) uint32 { return uint32(st.Mode) } //nolint:unconvert // narrower on macOS

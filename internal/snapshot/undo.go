@@ -192,7 +192,7 @@ func (r Report) covers(other Report) bool {
 		shown[c] = true
 	}
 	// An editor's git refreshes the index at any time, which is only a detail of a git folder.
-	unseen := func(c Change) bool { return !shown[c] && !(c.Action == Restore && c.Detail == "index") }
+	unseen := func(c Change) bool { return !shown[c] && (c.Action != Restore || c.Detail != "index") }
 	return r.To.Number == other.To.Number && slices.Equal(r.Refs, other.Refs) && !slices.ContainsFunc(other.Changes, unseen)
 }
 

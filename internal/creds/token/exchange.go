@@ -41,7 +41,7 @@ func (s *Swap) Exchange(to policy.Endpoint, request *http.Request, server http.R
 		})
 		from, err := s.swapIn(request, to, token)
 		if err != nil {
-			return refusal(request, "cordon: refused token "+token.Name+" for "+to.String()+": "+err.Error()), nil
+			return refusal(request, "cordon: refused token "+token.Name+" for "+to.String()+": "+err.Error()), nil //nolint:nilerr // the client gets it as a response
 		}
 		if from != nil {
 			used = append(used, from)
