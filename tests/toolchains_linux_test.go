@@ -96,9 +96,9 @@ func (w *world) mountOn(name, source, kind string, flags uintptr, options string
 	return dir
 }
 
-func (w *world) mountOverlay(name string) string {
+func (w *world) mountOverlay(name string) {
 	layer := func(part string) string { return w.mkdir(w.root + "/layers/" + filepath.Base(name) + "/" + part) }
-	return w.mountOn(name, "overlay", "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile", layer("lower"), layer("upper"), layer("work")))
+	w.mountOn(name, "overlay", "overlay", 0, fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile", layer("lower"), layer("upper"), layer("work")))
 }
 
 func TestMacOSClonesCaches(t *testing.T) {
@@ -327,4 +327,17 @@ func TestGitLFS(t *testing.T) {
 	require.Equal(t, content, stored.String())
 	w.insideSh("git clone -q " + companyURL + "/repo.git /tmp/clone; cat /tmp/clone/big.bin").prints(content)
 	w.sh("git status -s").prints("")
+}
+
+func TestProxyNamedOnlyByAToolIsUsedForItsRegistry(t *testing.T) {
+	t.Parallel()
+	w, c := newWorld(t).atCompany()
+	w = w.with("https_proxy=", "CURL_CA_BUNDLE="+w.path("~/corp/plain.pem"))
+	c.serve("/", "text/plain", "from the company\n")
+	w.allow("net", "allowed.test")
+	const fetch = "curl -sS " + companyURL + " http://allowed.test"
+	w.insideSh(fetch).omits("from the company")
+	w.write("~/.npmrc", "registry="+companyURL+"\nhttps-proxy=http://me:hunter2@127.0.0.1:"+c.proxyPort)
+	w.insideSh(fetch).prints("from the company\nhello from allowed.test, got 0 bytes\n")
+	w.holdsNoSecret()
 }

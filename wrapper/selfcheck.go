@@ -38,7 +38,7 @@ func judge(trials []trial, results []syscall.Errno) error {
 		case t.refusals == nil && got == 0, slices.Contains(t.refusals, got):
 			continue
 		case t.refusals == nil && t.granted:
-			err := fmt.Errorf("%w: the grant to %s has no effect on %s: %v", ErrUnconfined, t.what, kernel.FilesystemOf(t.Text), got)
+			err := fmt.Errorf("%w: the grant to %s has no effect on %s: %w", ErrUnconfined, t.what, kernel.FilesystemOf(t.Text), got)
 			return voice.Advise(err, "move that folder to a local Linux or macOS filesystem; in WSL, out of /mnt/c and into your Linux home")
 		case t.refusals == nil:
 			surprise = fmt.Sprintf("the sandbox could not %s: %v", t.what, got)
