@@ -25,7 +25,7 @@ func readAll(t *testing.T, patterns ...string) string {
 }
 
 func TestDocsNameTestsAndPagesThatExist(t *testing.T) {
-	docs, tests := readAll(t, "../README.md", "../docs/*.md"), readAll(t, "*_test.go", "../internal/*/*_test.go")
+	docs, tests := readAll(t, "../README.md", "../docs/*.md"), readAll(t, "*_test.go", "../internal/*/*_test.go", "../internal/*/*/*_test.go")
 	names := regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(docs, -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
