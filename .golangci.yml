@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [stress, manual]
+  build-tags: [stress, manual, dist]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars, wastedassign]
