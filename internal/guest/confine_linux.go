@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -31,7 +32,7 @@ func confine(conn *wire.Conn, setup *wire.Setup) error {
 	return steps(
 		step{"forbid inspection of init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		step{"apply Landlock", func() error { return applyLandlock(setup) }},
-		step{"drop capabilities", dropCapabilities},
+		step{"drop capabilities", func() error { return dropCapabilities(syscall.RawSyscall) }},
 	)
 }
 
@@ -88,10 +89,19 @@ func emptyBoundingSet() error {
 	}
 }
 
-func dropCapabilities() error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var none [2]unix.CapUserData
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&none)), 0); errno != 0 {
+// settle takes the other threads' capabilities too. That stops them all, so it
+// is done while the supervisor reads the self-check, and before the command starts.
+func settle() error {
+	return steps(step{"drop capabilities", func() error { return dropCapabilities(syscall.AllThreadsSyscall) }})
+}
+
+func dropCapabilities(call func(trap, a1, a2, a3 uintptr) (uintptr, uintptr, syscall.Errno)) error {
+	header, none := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, new([2]unix.CapUserData)
+	var pinned runtime.Pinner
+	defer pinned.Unpin()
+	pinned.Pin(header)
+	pinned.Pin(none)
+	if _, _, errno := call(unix.SYS_CAPSET, uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(none)), 0); errno != 0 {
 		return errno
 	}
 	return nil

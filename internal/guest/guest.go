@@ -4,6 +4,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"syscall"
@@ -33,6 +34,7 @@ func serve(conn *wire.Conn, confined bool) error {
 	signals := make(chan (<-chan os.Signal), 1)
 	go func() { signals <- kernel.CatchRelayed() }()
 	syscall.CloseOnExec(wire.GuestFD)
+	checked := false
 	for {
 		m, fds, err := conn.ReceiveFiles()
 		if err != nil {
@@ -44,10 +46,10 @@ func serve(conn *wire.Conn, confined bool) error {
 		case *wire.Setup:
 			err, confined = confine(conn, m), true
 		case *wire.Check:
-			err = conn.Send(runProbes(m))
+			err, checked = cmp.Or(conn.Send(runProbes(m)), settle()), confined
 		case *wire.Start:
-			if !confined || len(fds) != len(m.Pipes) {
-				return errors.New("told to start before the sandbox was built")
+			if !checked || len(fds) != len(m.Pipes) {
+				return errors.New("told to start before the sandbox was built and checked")
 			}
 			return run(conn, m, fds, <-signals)
 		default:

@@ -22,3 +22,5 @@ func isStopped(pid int) bool {
 func confine(*wire.Conn, *wire.Setup) error    { return errors.ErrUnsupported }
 func openSockets(*wire.Conn, *wire.Open) error { return errors.ErrUnsupported }
 func tryPrivilege(wire.ProbeKind) error        { return errors.ErrUnsupported }
+
+func settle() error { return nil }

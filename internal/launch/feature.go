@@ -34,6 +34,8 @@ type feature struct {
 	// tick runs once a second.
 	tick func()
 
+	// ended runs when the command and all that it started are gone, while the kernel takes the sandbox down.
+	ended func()
 	// finish runs once nothing is left inside, if the command was started. It may
 	// use the terminal, logs with Note, and returns what the user should hear.
 	finish func() []string

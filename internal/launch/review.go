@@ -33,6 +33,7 @@ func (l *live) reviewFeature(Request) feature {
 	begin := func() (*review.Watch, error) { return nil, nil }
 	var watch *review.Watch
 	var hasLFS bool
+	end := sync.OnceValue(func() review.Outcome { return watch.End() })
 	return feature{
 		arrive: func() error {
 			l.Recover()
@@ -74,7 +75,8 @@ func (l *live) reviewFeature(Request) feature {
 				"do not retry, and tell the user to accept it with `cordon review`."}
 		},
 		tick:   func() { watch.Tick() },
-		finish: func() []string { return l.conclude(watch.End(), true) },
+		ended:  func() { end() },
+		finish: func() []string { return l.conclude(end(), true) },
 		release: func() {
 			if watch, _ := begin(); watch != nil {
 				watch.Cancel()

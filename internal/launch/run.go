@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"cordon/internal/ask"
 	"cordon/internal/claude"
@@ -22,6 +23,9 @@ import (
 	"cordon/internal/voice"
 	"cordon/wrapper"
 )
+
+// startUp is longer than any launch takes to start, and than a quick command takes to end.
+const startUp = 100 * time.Millisecond
 
 // Request is one launch.
 type Request struct {
@@ -51,6 +55,12 @@ func Run(request Request) (syscall.WaitStatus, error) {
 	status, err := l.run(request)
 	if len(request.Args) > 0 {
 		l.endLog(request, status, err)
+	}
+	for _, f := range l.features {
+		// Only in a pid namespace has the guest ended everything before it reports.
+		if f.ended != nil && l.started && err == nil && !l.MacOS {
+			f.ended()
+		}
 	}
 	l.close()
 	l.finish(err)
@@ -83,6 +93,7 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	}
 	go l.sockets.Serve(l.handlers())
 	go l.watch()
+	time.AfterFunc(startUp, func() { unmapStartUp(l.Self) })
 	status, err := l.sandbox.Wait()
 	l.ended = err == nil && !status.Signaled()
 	l.lastProblem = errors.Join(l.recordKernelRefusals(), l.brokenPolicy())

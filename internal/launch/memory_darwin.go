@@ -1,0 +1,3 @@
+package launch
+
+func unmapStartUp(string) {}
