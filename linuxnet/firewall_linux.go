@@ -4,12 +4,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/binaryutil"
 	"github.com/google/nftables/expr"
+	"github.com/mdlayher/netlink"
 
 	"cordon/internal/plan"
 	"cordon/render"
@@ -28,9 +30,19 @@ type Firewall struct {
 // NewFirewall speaks over a NETLINK_NETFILTER socket, and so acts on the
 // namespace in which that socket was opened.
 func NewFirewall(socket Socket) *Firewall {
+	drained := false
+	// The library asks once for each message that it sent.
+	exchange := func(requests []netlink.Message) (replies []netlink.Message, err error) {
+		if drained && len(requests) == 0 {
+			return nil, io.EOF
+		}
+		replies, err = socket.exchange(requests)
+		drained = errors.Is(err, io.EOF)
+		return replies, err
+	}
 	// TestDial is the library's only way in for a socket opened elsewhere.
 	return &Firewall{
-		conn:  &nftables.Conn{TestDial: socket.exchange},
+		conn:  &nftables.Conn{TestDial: exchange},
 		table: &nftables.Table{Family: nftables.TableFamilyINet, Name: render.Table},
 	}
 }

@@ -3,7 +3,6 @@ package wrapper
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +11,7 @@ import (
 	"cordon/internal/plan"
 	"cordon/internal/voice"
 	"cordon/internal/wire"
+	"cordon/wrapper/clone"
 )
 
 type owner struct{ uid, gid uint32 }
@@ -68,7 +68,8 @@ func (l *namespaces) idmap(tree int, user plan.User, namespaces map[owner]int) e
 // mapping returns a user namespace that exists only to hold the id map. It
 // takes a process to make one.
 func (l *namespaces) mapping(from owner, to plan.User) (int, error) {
-	pid, err := l.forkGuest(nil, slices.Repeat([]uintptr{^uintptr(0)}, guestProgramFD), &syscall.SysProcAttr{
+	const closed = ^uintptr(0)
+	pid, err := clone.Fork(l.program.Fd(), nil, [...]uintptr{closed, closed, closed, closed}, &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: int(from.uid), HostID: to.UID, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: int(from.gid), HostID: to.GID, Size: 1}},

@@ -89,13 +89,20 @@ func Begin(engine Engine, programs string, user plan.User) *Launch {
 	return l
 }
 
-// connect makes the guest's end of the conversation, for it to inherit.
-func (l *Launch) connect() (theirs int, err error) {
+func refuseFolderStreams() error {
 	for fd := range 3 {
 		var st unix.Stat_t
 		if unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			return -1, voice.Advise(fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox", fd), "redirect from a file or a pipe instead")
+			return voice.Advise(fmt.Errorf("descriptor %d is a folder, which would lead out of the sandbox", fd), "redirect from a file or a pipe instead")
 		}
+	}
+	return nil
+}
+
+// connect makes the guest's end of the conversation, for it to inherit.
+func (l *Launch) connect() (theirs int, err error) {
+	if err := refuseFolderStreams(); err != nil {
+		return -1, err
 	}
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -11,10 +11,11 @@ import (
 	"path/filepath"
 
 	"cordon/internal/voice"
+	"cordon/wrapper/clone"
 )
 
 // GuestName is the program that runs inside. It is installed beside cordon.
-const GuestName = "cordon-guest"
+const GuestName = clone.GuestName
 
 // Gateway serves the sockets to which the kernel steers a launch's traffic.
 // Each call runs for the whole launch; if one returns, the launch ends.
