@@ -130,6 +130,9 @@ func TestRealClientGoesOnAfterAnotherLaunchRefreshes(t *testing.T) {
 	require.Equal(t, "Bearer access-0", turn(1))
 	w.write(hostLogin, login("0", 1000)) // the hour has passed
 	w.in("../other").run("claude", "-p", "go").prints("all-steps-done\n")
+	eventually(t, func() bool {
+		return strings.Contains(readAll(t, w.path(stateDir+"/projects/app-*/home/.claude/.credentials.json")), "access-1")
+	}, func() string { return "the new login, which a launch fetches once a second" })
 	require.Equal(t, "Bearer access-1", turn(2))
 	running.finish().ok()
 	issued, rejected := service.counts()

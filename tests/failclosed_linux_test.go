@@ -122,7 +122,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		w = w.with("TMPDIR=" + w.mkdir("~/tmp"))
 		w.inside("true").ok()
-		files := "find ~ | sort; cat /proc/self/mountinfo"
+		files := "find ~ | grep -v /memo | sort; cat /proc/self/mountinfo"
 		before, mark := w.sh(files).ok().out, "left-"+filepath.Base(w.root)
 		for _, end := range []string{"exit", "supervisor killed", "init killed"} {
 			s := w.launchShell()

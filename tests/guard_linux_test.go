@@ -127,6 +127,11 @@ func TestStubBlocksOnEveryFailure(t *testing.T) {
 	require.True(t, s.succeeds(stub+" < ssh"))
 	// A supervisor that does not answer is given up on before the client would give up on the hook.
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	threads := fmt.Sprintf("/proc/%d/task/*/stat", s.cmd.Process.Pid)
+	eventually(t, func() bool {
+		states := readAll(t, threads)
+		return strings.Count(states, ") T ") == strings.Count(states, "\n")
+	}, func() string { return "every thread to stop" })
 	require.False(t, s.succeeds(stub+" < fine"))
 	require.Contains(t, s.err.String(), "its guard could not be asked")
 }

@@ -42,12 +42,9 @@ func Hook(self string) int {
 }
 
 func askGuard(self string) error {
+	conn, _, dialErr := dialSupervisor(self) // first, so that the supervisor wakes meanwhile
 	payload, err := io.ReadAll(io.LimitReader(os.Stdin, maxPayload))
-	if err != nil {
-		return err
-	}
-	conn, _, err := dialSupervisor(self)
-	if err != nil {
+	if err := errors.Join(dialErr, err); err != nil {
 		return err
 	}
 	deadline := hookDeadline

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"cordon/internal/audit"
@@ -65,10 +64,11 @@ func (b *bench) inputs() []input {
 		{"small", small, nil}, {"an API key", small, []string{"ANTHROPIC_API_KEY=sk-ant-dummy-0123456789abcdefghij"}},
 		{"100,000 files", b.largeTree(), nil}, {"300 worktrees", worktrees, nil}, {"5,000 grants", granted, nil},
 		{"300 folders on PATH", small, []string{b.env[len(b.env)-1] + ":" + strings.Join(path, ":")}},
-		{"1 GB of transcripts", talked, nil}, {"a million records", small, []string{"XDG_STATE_HOME=" + b.home + "/logged"}},
+		{"1 GB of transcripts", talked, nil}, {"a full log", small, []string{"XDG_STATE_HOME=" + b.home + "/logged"}},
 	}
 }
 
+// fillLog writes a million records, of which the log keeps the newest.
 func fillLog(log audit.Log) {
 	for range 4000 {
 		writer, err := log.Begin(audit.Launch{Command: "claude"})
@@ -84,7 +84,7 @@ func fillLog(log audit.Log) {
 func (b *bench) commands() {
 	inputs := b.inputs()
 	profile := filepath.Join(b.home, "profile.sb")
-	header := []string{"ms / MiB"}
+	header := []string{"ms"}
 	for _, in := range inputs {
 		header = append(header, in.name)
 	}
@@ -107,7 +107,6 @@ func (b *bench) commands() {
 
 func (b *bench) timeCommand(in input, args []string) string {
 	var times []float64
-	var peak int64
 	var status int
 	for begun := time.Now(); len(times) < 2 || len(times) < 12 && time.Since(begun) < 2*time.Second; {
 		cmd := lab.Alice.Command(in.dir, slices.Concat(b.env, in.env), slices.Concat([]string{b.installed(args[0])}, args[1:])...)
@@ -118,9 +117,9 @@ func (b *bench) timeCommand(in input, args []string) string {
 		start := time.Now()
 		_ = cmd.Run()
 		times = append(times, time.Since(start).Seconds()*1000)
-		peak, status = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, cmd.ProcessState.ExitCode()
+		status = cmd.ProcessState.ExitCode()
 	}
 	times = times[1:] // the first warms up
 	slices.Sort(times)
-	return strings.TrimSuffix(fmt.Sprintf("%.1f / %d, exit %d", times[len(times)/2], peak>>10, status), ", exit 0")
+	return strings.TrimSuffix(fmt.Sprintf("%.1f, exit %d", times[len(times)/2], status), ", exit 0")
 }

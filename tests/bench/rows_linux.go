@@ -90,15 +90,20 @@ func (b *bench) largeProject() {
 	}
 }
 
+// memory is taken as the command starts, and again once it has run for a while.
 func (b *bench) memory() {
-	figures := medians(5, b.each(false, func(with func(...string) []string) float64 {
-		pid, end := b.idle(with, "curl -so /dev/null http://allowed.test/")
-		defer end()
-		return helperKiB(strconv.Itoa(pid)) / 1024
-	}))
+	after := func(first string) map[string]float64 {
+		return medians(5, b.each(false, func(with func(...string) []string) float64 {
+			pid, end := b.idle(with, first)
+			defer end()
+			return helperKiB(strconv.Itoa(pid)) / 1024
+		}))
+	}
+	const request = "curl -so /dev/null http://allowed.test/"
+	starting, running := after(request), after("sleep 1.5; "+request)
 	for _, c := range b.contenders[1:] {
-		verdict := against(figures[c.name], both(15)[c.name], false)
-		b.print(c.name, fmt.Sprintf("%.1f MiB", figures[c.name]), fmt.Sprintf("%.2f of codex", figures[c.name]/figures[codex]), verdict)
+		b.print(c.name, fmt.Sprintf("%.1f MiB at the start", starting[c.name]), fmt.Sprintf("%.1f MiB running", running[c.name]),
+			fmt.Sprintf("%.2f of codex", running[c.name]/running[codex]), against(running[c.name], both(15)[c.name], false))
 	}
 }
 
