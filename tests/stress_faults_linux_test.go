@@ -3,6 +3,7 @@
 package tests
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -116,9 +117,12 @@ func TestStressStateFolderFullOrReadOnly(t *testing.T) {
 			s.sh(map[bool]string{true: "cat /dev/zero > " + state + "/filler || true", false: "rm " + state + "/filler"}[on]).ok()
 		},
 		"read-only": func(on bool) {
-			eventually(t, func() bool {
-				return unix.MountSetattr(unix.AT_FDCWD, state, 0, map[bool]*unix.MountAttr{true: {Attr_set: unix.MOUNT_ATTR_RDONLY}, false: {Attr_clr: unix.MOUNT_ATTR_RDONLY}}[on]) == nil
-			}, func() string { return "a moment with no file open for writing" })
+			// A second mount on top, since one with files open for writing cannot be made read-only.
+			if on {
+				require.NoError(t, errors.Join(unix.Mount(state, state, "", unix.MS_BIND, ""), unix.Mount("", state, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY, "")))
+			} else {
+				require.NoError(t, unix.Unmount(state, unix.MNT_DETACH))
+			}
 		},
 	} {
 		running := s.launch()

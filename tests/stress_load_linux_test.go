@@ -24,17 +24,14 @@ func TestStressHundredLaunchesAtOnce(t *testing.T) {
 	const projects = 10
 	users := []*world{newWorld(t), newWorldAs(t, setup{user: lab.Bob}), newWorldAs(t, asRoot)}
 	var worlds []*world
+	var ports []string
 	for i := range projects {
 		w := users[i%len(users)]
 		w = w.in(fmt.Sprint("../project", i))
 		w.write(w.dir+"/mine", "")
 		w.allow("net", fmt.Sprintf("p%d.wild.test", i))
-		w.allow("tcp", fmt.Sprintf("localhost:%s", w.echo("tcp", "127.0.0.1")))
-		worlds = append(worlds, w)
-	}
-	ports := make([]string, projects)
-	for i, w := range worlds {
-		ports[i] = strings.Fields(w.cordon("status").advice("tcp  localhost:"))[0]
+		worlds, ports = append(worlds, w), append(ports, w.echo("tcp", "127.0.0.1"))
+		w.allow("tcp", "localhost:"+ports[i])
 	}
 	var launches []*process
 	for n := range 100 {

@@ -24,7 +24,7 @@ func (g *Gateway) serveBare(client net.Conn) {
 	defer client.Close()
 	_ = client.SetReadDeadline(time.Now().Add(headTimeout))
 	var seen bytes.Buffer
-	request, err := newRequests(io.TeeReader(client, &seen)).next()
+	request, err := g.newRequests(io.TeeReader(client, &seen)).next()
 	if err != nil {
 		return
 	}

@@ -72,7 +72,7 @@ func (g *Gateway) serveProxied(client net.Conn, credentials string) {
 	defer client.Close()
 	_ = client.SetReadDeadline(time.Now().Add(headTimeout))
 	first := &recording{Reader: client, seen: new(bytes.Buffer)}
-	reader := newRequests(first)
+	reader := g.newRequests(first)
 	request, err := reader.next()
 	seen := first.stop()
 	if err != nil {

@@ -17,12 +17,13 @@ const maxFlows = 10_000
 
 // Gateway serves one launch.
 type Gateway struct {
-	names   *Names
-	dialer  *dialer
-	record  func(audit.Event)
-	workers workers
-	policy  atomic.Pointer[policy.Policy]
-	editor  atomic.Pointer[Editor]
+	names      *Names
+	dialer     *dialer
+	record     func(audit.Event)
+	workers    workers
+	largeHeads chan struct{}
+	policy     atomic.Pointer[policy.Policy]
+	editor     atomic.Pointer[Editor]
 
 	mu    sync.Mutex
 	flows map[*flow]struct{}
@@ -30,7 +31,7 @@ type Gateway struct {
 
 // New returns a gateway that tells record about each attempt.
 func New(p *policy.Policy, names *Names, record func(audit.Event)) *Gateway {
-	g := &Gateway{names: names, dialer: newDialer(), workers: make(workers), record: record, flows: map[*flow]struct{}{}}
+	g := &Gateway{names: names, dialer: newDialer(), workers: make(workers), largeHeads: make(chan struct{}, maxLargeHeads), record: record, flows: map[*flow]struct{}{}}
 	g.policy.Store(p)
 	return g
 }

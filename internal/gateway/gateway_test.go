@@ -58,7 +58,7 @@ func FuzzForwardedRequest(f *testing.F) {
 	f.Add("POST / HTTP/1.0\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\nContent-Length: 1\r\n\r\nx")
 	f.Add("GET / HTTP/1.1\r\nHost: a.test\r\nHost : b.test\r\n\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		request, err := newRequests(strings.NewReader(text)).next()
+		request, err := New(nil, nil, nil).newRequests(strings.NewReader(text)).next()
 		server := &recorder{}
 		if err != nil || request.Method == http.MethodConnect || (upstream{Conn: server}).send(request) != nil {
 			return

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -21,23 +20,18 @@ import (
 
 // requests reads plain HTTP from the launch, with a cap on each request's headers.
 type requests struct {
-	in    *bufio.Reader
-	limit *io.LimitedReader
+	in   *bufio.Reader
+	head *head
 }
 
-func newRequests(client io.Reader) requests {
-	limit := &io.LimitedReader{R: client, N: maxHead}
-	return requests{bufio.NewReader(limit), limit}
-}
-
-// rest returns all that the client has sent and will send, with no cap.
-func (r requests) rest() io.Reader {
-	r.limit.N = math.MaxInt64
-	return r.in
+func (g *Gateway) newRequests(client io.Reader) requests {
+	h := &head{client: client, large: g.largeHeads}
+	return requests{bufio.NewReader(h), h}
 }
 
 func (r requests) next() (*http.Request, error) {
-	r.limit.N = maxHead
+	r.head.begin()
+	defer r.head.end()
 	// Other protocols may never send a line's end, and would wait for the timeout.
 	if first, err := r.in.Peek(1); err != nil {
 		return nil, err
@@ -45,7 +39,6 @@ func (r requests) next() (*http.Request, error) {
 		return nil, errors.New("not HTTP")
 	}
 	request, err := http.ReadRequest(r.in)
-	r.limit.N = math.MaxInt64
 	if err == nil && (request.ProtoMajor != 1 || request.URL.Opaque != "") {
 		return nil, errors.New("not a plain HTTP/1 request")
 	}

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	maxHead      = 256 << 10 // a TLS hello, or one request's headers
-	headTimeout  = 2 * time.Minute
 	maxClaims    = 16
 	tlsHandshake = 0x16
 )
@@ -27,7 +25,7 @@ const (
 // the name that the connection itself asks for must be granted too.
 func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, client net.Conn) bool {
 	_ = client.SetReadDeadline(time.Now().Add(headTimeout))
-	reader := newRequests(client)
+	reader := g.newRequests(client)
 	in := reader.in
 	first, err := in.Peek(1)
 	if err != nil {
@@ -35,7 +33,7 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 	}
 	if first[0] != tlsHandshake {
 		if g.edits(f.to, false) {
-			return g.terminate(ctx, f, grant, client, reader.rest(), legs{})
+			return g.terminate(ctx, f, grant, client, reader.in, legs{})
 		}
 		request, err := reader.next()
 		if err != nil {
@@ -43,7 +41,9 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 		}
 		return g.serveHTTP(ctx, f, grant, client, reader, request)
 	}
+	reader.head.begin()
 	name, hello, err := serverName(in)
+	reader.head.end()
 	switch {
 	case err != nil:
 		return g.notWeb(f, "not a TLS hello")
@@ -53,7 +53,7 @@ func (g *Gateway) serveWeb(ctx context.Context, f *flow, grant *policy.Rule, cli
 		return false
 	}
 	if len(f.claimed) == 0 && g.edits(f.to, true) {
-		return g.terminate(ctx, f, grant, client, io.MultiReader(bytes.NewReader(hello), reader.rest()), legs{client: true, server: true})
+		return g.terminate(ctx, f, grant, client, io.MultiReader(bytes.NewReader(hello), reader.in), legs{client: true, server: true})
 	}
 	server, _, err := g.dialWeb(ctx, f, grant, "https")
 	_ = client.SetReadDeadline(time.Time{})

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"cordon/internal/ask"
 	"cordon/internal/claude"
@@ -23,9 +22,6 @@ import (
 	"cordon/internal/voice"
 	"cordon/wrapper"
 )
-
-// startUp is longer than any launch takes to start, and than a quick command takes to end.
-const startUp = 100 * time.Millisecond
 
 // Request is one launch.
 type Request struct {
@@ -93,7 +89,6 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	}
 	go l.sockets.Serve(l.handlers())
 	go l.watch()
-	time.AfterFunc(startUp, func() { unmapStartUp(l.Self) })
 	status, err := l.sandbox.Wait()
 	l.ended = err == nil && !status.Signaled()
 	l.lastProblem = errors.Join(l.recordKernelRefusals(), l.brokenPolicy())

@@ -90,36 +90,35 @@ func (b *bench) largeProject() {
 	}
 }
 
-// memory is taken as the command starts, and again once it has run for a while.
+// memory also gives the part that no other launch shares.
 func (b *bench) memory() {
-	after := func(first string) map[string]float64 {
+	of := func(field string) map[string]float64 {
 		return medians(5, b.each(false, func(with func(...string) []string) float64 {
-			pid, end := b.idle(with, first)
+			pid, end := b.idle(with, "curl -so /dev/null http://allowed.test/")
 			defer end()
-			return helperKiB(strconv.Itoa(pid)) / 1024
+			return helperKiB(strconv.Itoa(pid), field) / 1024
 		}))
 	}
-	const request = "curl -so /dev/null http://allowed.test/"
-	starting, running := after(request), after("sleep 1.5; "+request)
+	resident, own := of("VmRSS:"), of("RssAnon:")
 	for _, c := range b.contenders[1:] {
-		b.print(c.name, fmt.Sprintf("%.1f MiB at the start", starting[c.name]), fmt.Sprintf("%.1f MiB running", running[c.name]),
-			fmt.Sprintf("%.2f of codex", running[c.name]/running[codex]), against(running[c.name], both(15)[c.name], false))
+		b.print(c.name, fmt.Sprintf("%.1f MiB", resident[c.name]), fmt.Sprintf("%.1f its own", own[c.name]),
+			fmt.Sprintf("%.2f of codex", resident[c.name]/resident[codex]), against(resident[c.name], both(15)[c.name], false))
 	}
 }
 
 // helperKiB adds up the resident memory of a process tree, without the command itself.
-func helperKiB(pid string) (kib float64) {
+func helperKiB(pid, field string) (kib float64) {
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
 	if fields := strings.Fields(string(status)); len(fields) < 2 || fields[1] == "cat" || fields[1] == "sh" {
 		return 0
 	}
-	_, rss, _ := strings.Cut(string(status), "VmRSS:")
+	_, rss, _ := strings.Cut(string(status), field)
 	_, _ = fmt.Sscan(rss, &kib)
 	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			kib += helperKiB(child)
+			kib += helperKiB(child, field)
 		}
 	}
 	return kib
