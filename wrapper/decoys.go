@@ -46,6 +46,9 @@ func (l *Launch) selfCheck(d *decoys, more []trial) error {
 		check.Probes = append(check.Probes, t.Probe)
 	}
 	_ = l.conn.Send(check)
+	for _, work := range l.meanwhile {
+		go work()
+	}
 	checked, _, err := wire.Expect[*wire.Checked](l.conn, 0)
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ type Launch struct {
 	decoys  []plan.Dest
 	signals func() <-chan os.Signal
 
-	afterExit []func()
+	meanwhile, afterExit []func()
 
 	updating sync.Mutex
 	replies  chan []int      // from a running guest, to Open requests
@@ -128,6 +128,10 @@ func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
 	l.signals = background(kernel.CatchRelayed)
 	return l.explain(l.sandbox.confine(p, gateway, decoyDir))
 }
+
+// Meanwhile has Confine start work once it only waits for the guest. Any sooner,
+// the work would take a processor from the guest.
+func (l *Launch) Meanwhile(work func()) { l.meanwhile = append(l.meanwhile, work) }
 
 // Update gives the kernel new network rules, in one step.
 func (l *Launch) Update(n plan.Network) error {

@@ -29,8 +29,11 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	if root.AddCommand(runCommand()); len(os.Args) > 1 && os.Args[1] == "run" {
+		return root // the others would only delay the launch
+	}
 	root.AddCommand(
-		runCommand(), allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
+		allowCommand(), revokeCommand(), statusCommand(), whyCommand(), trustCommand(),
 		installCommand(), uninstallCommand(), verifyCommand(), renderCommand(), sbplCommand(),
 		buildsCommand(), approveCommand(),
 		checklistCommand(), reviewCommand(), undoCommand(), requestsCommand(), lockCommand(), unlockCommand(), brokerCommand(),

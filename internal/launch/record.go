@@ -41,10 +41,9 @@ func digest(p *policy.Policy) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// beginLog writes the launch's record while the sandbox is being built.
+// beginLog readies the launch's record, which the first call of l.log writes.
 func (l *live) beginLog(request Request) {
 	l.log = sync.OnceValues(func() (*audit.Writer, error) { return audit.In(l.Dirs.State).Begin(l.describe(request)) })
-	go l.log() //nolint:errcheck // start waits for the result
 }
 
 // endLog records how a launch ended, or that it was refused before it began.

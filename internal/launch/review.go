@@ -46,9 +46,8 @@ func (l *live) reviewFeature(Request) feature {
 				watched.StandIns[path] = filepath.Join(p.PrivateHome, name)
 			}
 			hasLFS = l.wrapGit(p, watched)
-			// While the sandbox is being built.
 			begin = sync.OnceValues(func() (*review.Watch, error) { return l.reviews().Begin(watched) })
-			go begin() //nolint:errcheck // start waits for the result
+			l.sandbox.Meanwhile(func() { _, _ = begin() }) // start waits for the result
 			return nil
 		},
 		start: func() (err error) {

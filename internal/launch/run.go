@@ -79,6 +79,7 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	}
 	if len(request.Args) > 0 {
 		l.beginLog(request)
+		l.sandbox.Meanwhile(func() { _, _ = l.log() }) // start waits for the result
 	}
 	l.gateway = gateway.New(l.access.Policy, l.names, l.record)
 	if l.front != nil {
