@@ -33,7 +33,7 @@ func (b *bench) tokenSwap() {
 		{"helper memory", "MiB", 5, func(with with) float64 {
 			pid, end := b.idle(with, curl+"-o /dev/null https://allowed.test/")
 			defer end()
-			return helperKiB(strconv.Itoa(pid)) / 1024
+			return helperKiB(strconv.Itoa(pid), "VmRSS:") / 1024
 		}},
 		// A buffered stream would show about half of its 400 ms here.
 		{"a streamed event's delay", "ms", 3, func(with with) float64 {
