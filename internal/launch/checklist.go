@@ -55,8 +55,6 @@ func (s *Scope) Checklist(tty ask.Terminal) (bool, error) {
 	return true, voice.Advise(host.WriteFile(filepath.Join(s.Dirs.ProjectState(s.Project.Main), checklistMark), nil, 0o600), s.stateFix())
 }
 
-func preset(name string) policy.Value { return policy.Value{Kind: policy.Preset, Name: name} }
-
 func (s *Scope) remoteOffers() (offers []offer) {
 	for _, remote := range survey.Remotes(s.Project.Root) {
 		why := "git " + remote.Where
@@ -97,11 +95,11 @@ func (s *Scope) serviceOffers() (offers []offer) {
 	}
 	offers = append(offers, s.mcpOffers()...)
 	if len(s.client.EditorWindows(s.Project.Root)) > 0 {
-		offers = append(offers, presetOffer("editor"))
+		offers = append(offers, presetOffer(presetEditor))
 	}
 	if survey.HasManifest(s.Project.Root) {
 		if ask.Desktop() {
-			offers = append(offers, presetOffer("clipboard"))
+			offers = append(offers, presetOffer(presetClipboard))
 		}
 		if offers = append(offers, presetOffer("docs")); s.MacOS {
 			offers = append(offers, presetOffer(policy.Localhost))

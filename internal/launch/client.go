@@ -134,7 +134,7 @@ func (c *clientLink) brief() []string {
 		"Nothing in here can lift a refusal, so do not work around one. Ask the user to run `cordon allow KIND VALUE` in another terminal, " +
 			"such as `cordon allow net example.com`: hosts (net, tcp, ssh) apply at once; read, write and env from the next launch.",
 	}
-	if c.MacOS && presetOn(c.access.Policy, clipboardPreset) {
+	if c.MacOS && presetOn(c.access.Policy, presetClipboard) {
 		lines = append(lines, "To see an image that the user has copied, save it with `xclip -o -t image/png > FILE`, and read that.")
 	}
 	return lines

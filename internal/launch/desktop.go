@@ -24,7 +24,6 @@ import (
 const (
 	browserService   = "browser"
 	clipboardService = "clipboard"
-	clipboardPreset  = "clipboard"
 
 	kindPage      audit.Kind = "page"
 	kindClipboard audit.Kind = "clipboard"
@@ -47,7 +46,7 @@ func planDesktop(p *plan.Plan, a *Access, draft Draft) {
 		p.Command.Setenv("BROWSER", p.ToolDir()+"/xdg-open")
 	}
 	// Without the grant too, so that a paste is answered with the command that allows it.
-	if presetOn(a.Policy, clipboardPreset) || draft.Client && ask.Desktop() {
+	if presetOn(a.Policy, presetClipboard) || draft.Client && ask.Desktop() {
 		add("xclip", clipboardService)
 	}
 }
@@ -137,7 +136,7 @@ func (c *clipboard) paste(args []string) (func(*net.UnixConn), error) {
 	if err != nil {
 		return nil, err
 	}
-	grant := preset(clipboardPreset)
+	grant := preset(presetClipboard)
 	if verdict := c.access.Decide(grant); !verdict.Allowed {
 		event := audit.Event{Kind: kindClipboard, Outcome: audit.Refused, Subject: "the clipboard", Verdict: verdict}
 		if verdict.Grantable() {

@@ -13,13 +13,8 @@ import (
 )
 
 const (
-	editorPreset = "editor"
-	whyEditor    = "your editor, by preset editor"
+	whyEditor = "your editor, by preset editor"
 )
-
-func presetOn(p *policy.Policy, name string) bool {
-	return p.Decide(preset(name)).Allowed
-}
 
 func rulesFor(editors []claude.Window) (rules []policy.Rule) {
 	for _, e := range editors {
@@ -30,7 +25,7 @@ func rulesFor(editors []claude.Window) (rules []policy.Rule) {
 
 // editorRules is for macOS, where ports are fixed at launch. On Linux they follow the editor.
 func (s *Scope) editorRules(chosen []policy.Rule) []policy.Rule {
-	if !s.MacOS || !presetOn(policy.New(chosen, time.Now()), editorPreset) {
+	if !s.MacOS || !presetOn(policy.New(chosen, time.Now()), presetEditor) {
 		return nil
 	}
 	return rulesFor(s.client.EditorWindows(s.Project.Root))
@@ -44,7 +39,7 @@ type editorLink struct {
 }
 
 func (e *editorLink) begin(l *live, p *plan.Plan) error {
-	if e.on = presetOn(l.access.Policy, editorPreset); !e.on {
+	if e.on = presetOn(l.access.Policy, presetEditor); !e.on {
 		return claude.ShowWindows(l.home(l.access), nil)
 	}
 	editors := l.client.EditorWindows(l.Project.Root)

@@ -22,7 +22,7 @@ func insideNamespaces() bool {
 // strayHostSockets lists the host's sockets in shared folders, which must be
 // hidden one by one where Landlock cannot close them.
 func strayHostSockets(a *Access) (paths []string) {
-	if kernel.ProbeLandlock().GuardsSockets() && !a.hasPreset(presetNested) {
+	if kernel.ProbeLandlock().GuardsSockets() && !presetOn(a.Policy, presetNested) {
 		return nil
 	}
 	table, _ := os.ReadFile("/proc/net/unix") // a launch fails without /proc anyway

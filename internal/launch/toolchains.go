@@ -13,13 +13,6 @@ import (
 	"cordon/internal/toolchain"
 )
 
-// The presets that do more than their lists of grants.
-const (
-	presetBrowser = "browser"
-	presetDocker  = "docker"
-	presetNested  = "nested"
-)
-
 func (l *live) toolchainFeature(Request) feature {
 	var release func()
 	var dockerRefused atomic.Bool
@@ -84,21 +77,17 @@ func partOf(preset policy.Rule, members ...policy.Rule) []policy.Rule {
 	return members
 }
 
-func (a *Access) hasPreset(name string) bool {
-	return a.Decide(policy.Value{Kind: policy.Preset, Name: name}).Allowed
-}
-
 // nested reports whether sandboxes may be started inside. Root's stand-in may
 // never make the user namespace that one needs.
 func (s *Scope) nested(a *Access) bool {
-	return !s.MacOS && !launchUser().StandsInForRoot && a.hasPreset(presetNested)
+	return !s.MacOS && !launchUser().StandsInForRoot && presetOn(a.Policy, presetNested)
 }
 
 func (s *Scope) planToolchains(p *plan.Plan, a *Access, draft Draft) error {
 	s.planCaches(p, a)
 	s.planDocker(p, a)
 	s.planToolVariables(p, a)
-	p.Nested, p.MacOS.Browser = s.nested(a), s.MacOS && a.hasPreset(presetBrowser)
+	p.Nested, p.MacOS.Browser = s.nested(a), s.MacOS && presetOn(a.Policy, presetBrowser)
 	if p.User.StandsInForRoot && !s.MacOS || p.MacOS.Browser {
 		toolchain.OptOutBrowsers(p)
 	}
@@ -127,7 +116,7 @@ func (s *Scope) planToolVariables(p *plan.Plan, a *Access) {
 	if s.Project.Root != "" {
 		c.Setenv("MISE_TRUSTED_CONFIG_PATHS", s.Project.Root) // mise's own record of trust is not inside
 	}
-	if a.hasPreset(presetBrowser) && os.Getenv("PLAYWRIGHT_BROWSERS_PATH")+os.Getenv("XDG_CACHE_HOME") != "" {
+	if presetOn(a.Policy, presetBrowser) && os.Getenv("PLAYWRIGHT_BROWSERS_PATH")+os.Getenv("XDG_CACHE_HOME") != "" {
 		c.Setenv("PLAYWRIGHT_BROWSERS_PATH", toolchain.PlaywrightDir(s.Dirs, s.MacOS))
 	}
 }
