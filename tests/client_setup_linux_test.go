@@ -168,3 +168,19 @@ func TestAScriptMovedIntoDotfilesStillRuns(t *testing.T) {
 	w.sh("mv ~/dotfiles/status.sh ~/.claude").ok()
 	w.inside(script).prints("status\n")
 }
+
+func TestSecretsBesideTheUsersSetUpStayOut(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	helper := w.script("~/tools/get-key.sh", ". ~/.secrets/key; echo helper")
+	for _, name := range []string{".secrets/key", "src/skill/.env", "src/server/credentials.json"} {
+		w.write("~/"+name, "A=hunter2\n")
+	}
+	w.write("~/src/skill/SKILL.md", "skill\n")
+	w.link("~/.claude/skills/mine", w.path("~/src/skill"))
+	w.write("~/src/server/package.json", "{}\n")
+	w.write("~/.claude/settings.json", fmt.Sprintf(`{"apiKeyHelper":%q}`, helper))
+	w.write("~/.claude.json", fmt.Sprintf(`{"mcpServers":{"s":{"command":"node","args":[%q]}}}`, w.write("~/src/server/main.js", "server\n")))
+	w.insideSh("cat ~/.claude/skills/mine/SKILL.md ~/src/server/main.js; test -x " + helper).prints("skill\nserver\n")
+	w.holdsNoSecret()
+}

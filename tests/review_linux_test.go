@@ -432,3 +432,32 @@ func TestGrantedFoldersAndDotfilesAreWatchedToo(t *testing.T) {
 	require.Empty(t, w.marks())
 	require.NoFileExists(t, w.path("../lib/.envrc"))
 }
+
+func TestALaunchThatEndsLeavesAnothersWorkAlone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).repository()
+	working := w.launchShell()
+	require.True(t, working.succeeds("mkdir -p .claude/agents; echo draft > .claude/agents/a.md"))
+	w.inside("true").ok().omits("held back")
+	require.True(t, working.succeeds("grep -q draft .claude/agents/a.md"))
+	working.finish().says("held back .claude/agents/a.md")
+	require.NoFileExists(t, w.path(".claude/agents/a.md"))
+}
+
+func TestAnUnfinishedRebaseLosesOnlyNewExecLines(t *testing.T) {
+	t.Parallel()
+	const todo = ".git/rebase-merge/git-rebase-todo"
+	w := newWorld(t).repository()
+	w.write(todo, "pick 1\nexec make\npick 2\nexec make\n")
+	w.insideSh("sed -i 1,2d " + todo).ok().omits("held back")
+	w.insideSh("printf 'pick 3\\nx planted\\n' >> " + todo).ok().says("held back")
+	require.Equal(t, "pick 2\nexec make\npick 3\n", w.read(todo))
+}
+
+func TestAFileComesBackNoMoreOpenThanItWas(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).repository()
+	w.write(".mcp.json", "{}\n")
+	w.inside("true").ok()
+	w.sh(`chmod 600 .mcp.json; cordon run -- sh -c 'echo "{\"mcpServers\":{}}" > .mcp.json'; cat .mcp.json; stat -c %a .mcp.json`).prints("{}\n600\n")
+}

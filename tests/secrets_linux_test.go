@@ -30,6 +30,8 @@ func TestUntrackedSecretsAreHidden(t *testing.T) {
 			w.inside("cat", name).fails().omits("hunter2").says("kept hidden: .env, ", "and 2 more; to open one: cordon allow read .env")
 		}
 		w.insideSh("cat .env.test; git add -A; git commit -qm all; git mv apps/web/main.js .; git commit -qm move").prints("x")
+		w.insideSh("cd tls; git init -q").ok()
+		w.insideSh("cd tls; git add -A; git ls-files").prints("cert.pem\n")
 		w.sh("git ls-files").says("main.js").omits(".env.local", "server.key", "[x]")
 		w.inside("/.guard/cordon-hook", "call", "briefing").says("cannot be read here: .env, ")
 		w.cordon("why", "read", ".env").exits(1).says("an untracked secret", "fix: cordon allow read")

@@ -86,6 +86,8 @@ func TestGPGSignsOnlyCommitsAndTags(t *testing.T) {
 	require.False(t, s.succeeds(commitNothing))
 	w.cordon("unlock").ok()
 	require.True(t, s.succeeds(commitNothing))
+	require.True(t, s.succeeds("mkfifo /tmp/late; { cat /tmp/late; git cat-file -p HEAD; } | "+raw+" > /tmp/answer & opened=$!; sleep 0.2"))
 	w.cordon("revoke", "key", key).ok()
 	require.False(t, s.succeeds("git cat-file -p HEAD | "+raw))
+	require.False(t, s.succeeds(": > /tmp/late; wait $opened; grep -q 'PGP SIGNATURE' /tmp/answer"), "on a connection from before the revoke")
 }

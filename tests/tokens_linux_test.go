@@ -491,3 +491,14 @@ func TestADamagedBundleIsMadeAgain(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "untouched", string(data))
 }
+
+func TestNoGrantSilencesATokensQuestion(t *testing.T) {
+	t.Parallel()
+	s := newTokenServer()
+	w := newWorld(t).withToken(s, "--global", "--ask", "always").withToken(s)
+	for answer, status := range map[string]int{"deny": 22, "allow": 0} {
+		p := w.start(confined("sh", "-c", s.call())...)
+		w.cordon("requests", answer, w.sshQuestion().ID).ok()
+		p.finish().exits(status)
+	}
+}

@@ -302,6 +302,14 @@ func TestSettingsInADotfilesProjectNameNoSecrets(t *testing.T) {
 		printf 'cafile=~/private/key\nstore-dir=~/private\n' > npmrc; echo systemProp.javax.net.ssl.trustStore=$HOME/private/key > gradle`).ok()
 	w.holdsNoSecret()
 	w.insideSh("git config core.hooksPath").ok()
+	w.write("~/code/webhook/key", "hunter2")
+	w.write("~/.git-hooks/pre-commit", "mine")
+	w.write("gitconfig", "[core]\nhooksPath = ~/code/webhook\n")
+	w.holdsNoSecret()
+	w.write("gitconfig", "[core]\nhooksPath = ~/.git-hooks\n")
+	w.insideSh("cat ~/.git-hooks/pre-commit").prints("mine")
+	w.link("~/.config/uv/uv.toml", w.write("uv.toml", "index-url = \"https://other.test/simple\"\n"))
+	w.cordon("install", "--yes").omits("other.test")
 }
 
 func TestGitLFS(t *testing.T) {

@@ -247,3 +247,13 @@ func TestIdleLaunchDoesNotHideTheSnapshotOfABusyOne(t *testing.T) {
 	w.insideSh(w.toolCallInside() + "; touch c").ok()
 	w.cordon("undo", "--dry-run").ok().says("while another launch ran", "remove    c").omits("recreate")
 }
+
+func TestUndoKnowsASubmoduleNamedConfig(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("~/.gitconfig", "[user]\nname = A\nemail = a@allowed.test\n[protocol \"file\"]\nallow = always\n")
+	w.sh("git init -q ../part; git -C ../part commit -q --allow-empty -m one; git init -q; git submodule -q add ../part deploy/config; git commit -qm start").ok()
+	w.cordon("run", "--snapshot", "--", "git", "-C", "deploy/config", "commit", "-q", "--allow-empty", "-m", "two").ok()
+	w.cordon("undo", "--yes").ok()
+	w.sh("git -C deploy/config log --format=%s").prints("one\n")
+}

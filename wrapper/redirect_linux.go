@@ -9,6 +9,7 @@ import (
 
 	"cordon/internal/kernel"
 	"cordon/internal/plan"
+	"cordon/internal/voice"
 )
 
 // streams returns the descriptors that the guest gets as 0 to 2, and what to call
@@ -48,7 +49,14 @@ func (l *Launch) streams(user plan.User) (fds []uintptr, given func(), err error
 		if reads {
 			fds[fd], l.afterExit = r.Fd(), append(l.afterExit, feed(file, r, w))
 		} else {
-			copied := background(func() error { _, err := io.Copy(file, r); return err })
+			copied := background(func() error {
+				defer r.Close() // so that the command learns of a failure too
+				_, err := io.Copy(file, r)
+				if err != nil {
+					voice.Report(os.Stderr, err)
+				}
+				return err
+			})
 			fds[fd], ends, l.afterExit = w.Fd(), append(ends, w), append(l.afterExit, func() { _ = copied() })
 		}
 	}

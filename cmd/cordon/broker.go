@@ -43,7 +43,10 @@ func brokerCommand() *cobra.Command {
 
 // revokePassing ends what was granted to running launches alone, and reports whether anything was.
 func revokePassing(scope *launch.Scope, value policy.Value) bool {
-	launches := scope.RevokePassing(value)
+	launches, waiting := scope.RevokePassing(value)
+	if waiting > 0 {
+		say(fmt.Sprintf("suspended or busy launches, which will drop any grant of their own for it when they go on: %d", waiting))
+	}
 	if launches > 0 {
 		say(fmt.Sprintf("revoked %s %s, in running launches that alone had it: %d", value.Kind, value, launches))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -126,12 +127,11 @@ func revokeCommand() *cobra.Command {
 		}
 		passing := revokePassing(scope, value)
 		file, err := scope.Revoke(grant, *global)
-		if err != nil && passing {
-			return scope.NoteRule(audit.KindRevoke, grant, false)
-		} else if err != nil {
+		if err == nil {
+			say(fmt.Sprintf("revoked %s %s%s, in %s", value.Kind, value, grant.Flags(), scope.Dirs.Short(file)))
+		} else if !passing || !errors.Is(err, launch.ErrNoGrant) {
 			return err
 		}
-		say(fmt.Sprintf("revoked %s %s%s, in %s", value.Kind, value, grant.Flags(), scope.Dirs.Short(file)))
 		if verdict, err := decide(scope, value); err == nil && verdict.Allowed {
 			say("it is still allowed by: " + verdict.Rule.String())
 		}

@@ -154,7 +154,7 @@ func (f *folder) judge(path string) error {
 		return nil
 	}
 	// Unlike a launch's changes to its project, these pass no review.
-	if why := review.Runs(path[len(f.path):]); why != "" {
+	if why := review.Runs(path); why != "" {
 		return voice.Advise(fmt.Errorf("%.200q can make programs run outside the sandbox: %s", f.name, why), "ask the user to make this change")
 	}
 	if strings.ContainsFunc(f.name, unicode.IsControl) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +42,7 @@ func (c *call) value() (policy.Value, error) {
 
 func (c *call) requestAccess() ([]string, error) {
 	v, err := c.value()
+	_, members := v.Opens(policy.Base{})
 	switch {
 	case err != nil:
 		return nil, err
@@ -48,6 +50,8 @@ func (c *call) requestAccess() ([]string, error) {
 		return nil, errors.New("the reason is empty, and the user needs one to decide")
 	case v.Kind == policy.Key || v.Kind == policy.Token:
 		return nil, voice.Advise(fmt.Errorf("a %s is granted only by the user's own command", v.Kind), "ask the user to run: "+v.Command("allow")+" --host HOST")
+	case slices.ContainsFunc(members, func(r policy.Rule) bool { return r.Kind == policy.Token }):
+		return nil, voice.Advise(errors.New("this preset holds a token, which only the user's own command grants"), "request a host, or ask the user to run: "+v.Command("allow"))
 	case c.args.Write && v.Kind != policy.Folder:
 		return nil, errors.New("write is only for a folder")
 	}

@@ -77,7 +77,7 @@ func SessionOf(payload []byte) string {
 		ID string `json:"session_id"`
 	}
 	// It comes from inside, and goes onto a command line.
-	if json.Unmarshal(payload, &call) != nil || len(call.ID) != 36 || call.ID[0] == '-' || strings.Trim(call.ID, "0123456789abcdef-") != "" {
+	if json.Unmarshal(payload, &call) != nil || !isSessionID(call.ID) {
 		return ""
 	}
 	return call.ID

@@ -53,7 +53,9 @@ func (s *scanner) walkLinks(f *follower, dir string, depth int) {
 		case isLink(e):
 			// By its own text, so that the links on the way are there too.
 			if target, err := os.Readlink(path); err == nil {
-				f.need(policy.Base{Dir: dir}.Abs(target), !s.exposed(dir))
+				if to := (policy.Base{Dir: dir}).Abs(target); f.need(to, !s.exposed(dir)) {
+					f.hideSecrets(to)
+				}
 			}
 		}
 	}

@@ -44,7 +44,8 @@ func (f *follower) Read(path string) error {
 	beside := slices.ContainsFunc(f.scripts, func(dir string) bool { return policy.Within(path, dir) && !policy.Within(f.dirs.Home, dir) })
 	secret := name[0] == '.' || slices.ContainsFunc([]string{"secret", "env", "token", "key", "cred", "private"}, func(word string) bool { return strings.Contains(name, word) })
 	words := strings.FieldsFunc(f.line, func(r rune) bool { return strings.ContainsRune(" \t\n'\";&|(", r) })
-	named := strings.Contains(f.line, filepath.Base(path)) && !strings.Contains(f.line, "<") && !slices.Contains(words, "source") && !slices.Contains(words, ".")
+	// Within a script, a word of the command line says nothing about a file that sounds secret.
+	named := strings.Contains(f.line, filepath.Base(path)) && (!secret || len(f.scripts) == 0) && !strings.Contains(f.line, "<") && !slices.Contains(words, "source") && !slices.Contains(words, ".")
 	if named || beside && !secret && shell.Listed(shellEndings, filepath.Ext(path)) {
 		f.handed = path
 	} else {

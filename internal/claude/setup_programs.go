@@ -145,6 +145,7 @@ func (f *follower) program(path string) {
 	}
 	if env := filepath.Dir(filepath.Dir(path)); host.StampOf(filepath.Join(env, "pyvenv.cfg")) != "" {
 		f.need(env, f.entry.trusted && !f.exposed(env))
+		f.hideSecrets(env)
 	}
 	if shell.Listed(scriptEndings, filepath.Ext(place.Path)) {
 		f.packageOf(place.Path)
@@ -218,8 +219,14 @@ func (f *follower) hideSecrets(dir string) {
 	}
 	entries, _ := os.ReadDir(dir) // it is stamped, so a new secret is noticed
 	for _, e := range entries {
-		if name := e.Name(); strings.HasPrefix(name, ".env") || shell.Listed(".git .npmrc .netrc .pypirc", name) {
+		if name := e.Name(); strings.HasPrefix(name, ".env") || shell.Listed(".git .npmrc .netrc .pypirc", name) || !e.IsDir() && holdsCredentials(name) {
 			f.setup.Hidden = append(f.setup.Hidden, filepath.Join(dir, name))
 		}
 	}
+}
+
+// holdsCredentials knows the files that servers keep beside their code.
+func holdsCredentials(name string) bool {
+	return filepath.Ext(name) == ".key" || shell.Listed(".json .pickle", filepath.Ext(name)) &&
+		slices.ContainsFunc([]string{"credentials", "token.", "tokens.", "client_secret", "service-account", "service_account"}, func(word string) bool { return strings.Contains(name, word) })
 }

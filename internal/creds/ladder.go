@@ -64,6 +64,7 @@ type Ladder struct {
 type consent struct {
 	done chan struct{}
 	err  error
+	left bool // the use that asked has given up
 }
 
 // Permit returns nil if the use may go ahead, and logs it either way.
@@ -126,9 +127,12 @@ func (l *Ladder) askOnce(ctx context.Context, use Use) error {
 			delete(l.consents, key)
 			l.mu.Unlock()
 		}
+		c.left = c.err != nil && ctx.Err() != nil
 		close(c.done)
 	}
-	<-c.done
+	if <-c.done; c.left && ctx.Err() == nil {
+		return l.askOnce(ctx, use)
+	}
 	return c.err
 }
 

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,12 +13,10 @@ import (
 	"cordon/internal/voice"
 )
 
-func (s *Scope) toolState() string { return s.Dirs.ProjectState(cmp.Or(s.Project.Main, s.Dirs.Home)) }
-
 // usage looks at the project once.
 func (s *Scope) usage() *toolchain.Usage {
 	if s.tooling == nil || s.tooling.Root != s.Project.Root {
-		s.tooling = toolchain.Find(s.Dirs, toolchain.Workplace{Root: s.Project.Root, Dir: s.Dir, PrivateHome: home.Home{State: s.toolState()}.Dir(), MacOS: s.MacOS})
+		s.tooling = toolchain.Find(s.Dirs, toolchain.Workplace{Root: s.Project.Root, Dir: s.Dir, PrivateHome: home.Home{State: s.projectState()}.Dir(), MacOS: s.MacOS})
 	}
 	return s.tooling
 }
@@ -45,7 +42,7 @@ func (s *Scope) planCaches(p *plan.Plan, a *Access) {
 		}
 	}
 	if len(p.Caches.List) > 0 {
-		p.Caches.Store = toolchain.StoreDir(s.resolveAll(s.toolState())[0], 0)
+		p.Caches.Store = toolchain.StoreDir(s.resolveAll(s.projectState())[0], 0)
 	}
 }
 
@@ -69,16 +66,16 @@ func canOverlay(p *plan.Plan, a *Access, c plan.Cache) bool {
 
 // prepareCaches returns what lets go of the project's store again, or nil.
 func (l *live) prepareCaches(p *plan.Plan) (release func(), err error) {
-	copied, err := l.usage().Unlink(l.toolState(), func(path string) bool { return l.access.File(policy.Write, path).Allowed })
+	copied, err := l.usage().Unlink(l.projectState(), func(path string) bool { return l.access.File(policy.Write, path).Allowed })
 	if copied > 0 && err == nil {
 		voice.Say(os.Stderr, fmt.Sprintf("installed packages were hard links into your package store; the project now has its own copy of %d files", copied))
 	}
 	switch {
 	case err != nil || len(p.Caches.List) == 0:
 	case l.MacOS:
-		err = toolchain.CloneCaches(l.toolState(), p)
+		err = toolchain.CloneCaches(l.projectState(), p)
 	default:
-		release, err = toolchain.OpenStore(l.resolveAll(l.toolState())[0], p)
+		release, err = toolchain.OpenStore(l.resolveAll(l.projectState())[0], p)
 	}
 	return release, voice.Advise(err, l.stateFix())
 }

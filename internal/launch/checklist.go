@@ -24,7 +24,7 @@ func (l *live) checklistFeature(request Request) feature {
 		if !request.Client || l.Project.Root == "" || !claude.Interactive(request.Args) {
 			return nil
 		}
-		if _, err := os.Lstat(filepath.Join(l.Dirs.ProjectState(l.Project.Main), checklistMark)); err == nil {
+		if _, err := os.Lstat(filepath.Join(l.projectState(), checklistMark)); err == nil {
 			return nil
 		}
 		tty, err := ask.OpenForOffer()
@@ -52,7 +52,7 @@ func (s *Scope) Checklist(tty ask.Terminal) (bool, error) {
 	if _, answered := s.grantTicked(tty, heading, offers); !answered {
 		return true, voice.Advise(errors.New("the checklist was not answered"), "start again, and press Enter to take it as it stands")
 	}
-	return true, voice.Advise(host.WriteFile(filepath.Join(s.Dirs.ProjectState(s.Project.Main), checklistMark), nil, 0o600), s.stateFix())
+	return true, voice.Advise(host.WriteFile(filepath.Join(s.projectState(), checklistMark), nil, 0o600), s.stateFix())
 }
 
 func (s *Scope) remoteOffers() (offers []offer) {

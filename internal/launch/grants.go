@@ -131,6 +131,9 @@ func denyFix(deny *policy.Rule) string {
 	return "remove the deny from " + deny.Source.File
 }
 
+// ErrNoGrant means that a file does not hold what was to be revoked.
+var ErrNoGrant = errors.New("no grant")
+
 // Revoke removes a grant, and returns the file that held it. It works while the
 // policy as a whole is refused, as when a granted path has moved.
 func (s *Scope) Revoke(grant policy.Rule, global bool) (string, error) {
@@ -151,7 +154,7 @@ func (s *Scope) Revoke(grant policy.Rule, global bool) (string, error) {
 	if err != nil || found {
 		return file.Path, err
 	}
-	return "", voice.Advise(fmt.Errorf("%s has no grant for %s %s", s.Dirs.Short(file.Path), v.Kind, v), s.revokeFix(v))
+	return "", voice.Advise(fmt.Errorf("%s has %w for %s %s", s.Dirs.Short(file.Path), ErrNoGrant, v.Kind, v), s.revokeFix(v))
 }
 
 func (s *Scope) revokeFix(v policy.Value) string {

@@ -12,9 +12,7 @@ import (
 	"cordon/internal/policy"
 )
 
-const (
-	whyEditor = "your editor, by preset editor"
-)
+const whyEditor = "your editor, by preset editor"
 
 func rulesFor(editors []claude.Window) (rules []policy.Rule) {
 	for _, e := range editors {

@@ -117,6 +117,10 @@ func (l *live) reload() error {
 		if l.current != nil {
 			known = append(known, l.current.Rules...)
 		}
+		// A default must not take the place of a grant that asks.
+		lasting = slices.DeleteFunc(lasting, func(r policy.Rule) bool {
+			return r.Kind == policy.Token && slices.ContainsFunc(known, func(k policy.Rule) bool { return k.Value == r.Value && k.Terms().Ask != policy.AskNever })
+		})
 		next = policy.New(append(liveDenies(known), lasting...), host.Now())
 		n, _ = network(next, l.engine, l.names) // the defaults alone are within every limit
 	}

@@ -31,14 +31,18 @@ func (s *Scope) PassingGrants() []Passing {
 	return slices.Concat(running.Tell[[]Passing](s.Dirs, tellPassing, s.Project.Main).Replies...)
 }
 
-// RevokePassing ends such a grant in this project's launches, and says in how many it held.
-func (s *Scope) RevokePassing(v policy.Value) (launches int) {
-	for _, held := range running.Tell[bool](s.Dirs, tellDrop, s.Project.Main, string(v.Kind), v.String()).Replies {
-		if held {
-			launches++
-		}
+// RevokePassing ends such a grant in this project's launches. It says in how many
+// it held, and how many launches will only look once they go on.
+func (s *Scope) RevokePassing(v policy.Value) (launches, waiting int) {
+	spellings := []policy.Value{v}
+	if v.Kind == policy.SSH {
+		spellings = append(spellings, s.ResolvedSSH(v))
 	}
-	return launches
+	for _, v := range slices.Compact(spellings) {
+		outcome := running.Tell[bool](s.Dirs, tellDrop, s.Project.Main, string(v.Kind), v.String())
+		launches, waiting = launches+len(slices.DeleteFunc(outcome.Replies, func(held bool) bool { return !held })), outcome.Waiting
+	}
+	return launches, waiting
 }
 
 func (l *live) passingHandlers() map[string]running.Handler {

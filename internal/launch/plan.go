@@ -85,7 +85,7 @@ func (s *Scope) Plan(a *Access, draft Draft) (p *plan.Plan, err error) {
 }
 
 func (s *Scope) home(a *Access) home.Home {
-	return home.Home{State: s.Dirs.ProjectState(cmp.Or(s.Project.Main, s.Dirs.Home)), MayCopy: func(path string) bool {
+	return home.Home{State: s.projectState(), MayCopy: func(path string) bool {
 		place, err := new(host.Resolver).Resolve(path)
 		verdict := a.File(policy.Read, place.Path)
 		return err == nil && !s.Dirs.Steerable(place) && (verdict.Allowed || verdict.Grantable())

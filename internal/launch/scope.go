@@ -4,6 +4,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,6 +79,11 @@ func (s *Scope) covered(path string) string {
 		}
 	}
 	return ""
+}
+
+// projectState is shared by a repository's work trees. With no project, it is home's.
+func (s *Scope) projectState() string {
+	return s.Dirs.ProjectState(cmp.Or(s.Project.Main, s.Dirs.Home))
 }
 
 // Base reads paths as typed on the command line.

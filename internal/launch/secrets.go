@@ -11,6 +11,7 @@ import (
 	"cordon/internal/host"
 	"cordon/internal/plan"
 	"cordon/internal/policy"
+	"cordon/internal/project"
 	"cordon/internal/secrets"
 	"cordon/internal/voice"
 )
@@ -20,7 +21,7 @@ const whySecret = "an untracked secret in the project"
 func (s *Scope) secrets(rules []policy.Rule) secrets.Project {
 	return secrets.Project{
 		Root:   s.Project.Root,
-		Record: filepath.Join(s.Dirs.ProjectState(s.Project.Main), "secrets-"+host.Key(s.Project.Root)),
+		Record: filepath.Join(s.projectState(), "secrets-"+host.Key(s.Project.Root)),
 		// A grant of the file, or of a folder within the project.
 		Granted: func(path string) bool {
 			return slices.ContainsFunc(rules, func(r policy.Rule) bool {
@@ -120,11 +121,24 @@ func (s *Scope) nameFiles(paths []string, most int) string {
 	return strings.Join(names, ", ")
 }
 
+// workTreeOf returns the top of the repository that a file of the project is in.
+func (s *Scope) workTreeOf(path string) string {
+	for dir := range policy.Upward(filepath.Dir(path)) {
+		if _, err := os.Lstat(dir + "/.git"); err == nil || dir == s.Project.Root {
+			return dir
+		}
+	}
+	return s.Project.Root
+}
+
 // hideFromGit adds to the user's ignore patterns, or `git add -A` would stop at
 // a file that it cannot read.
 func (l *live) hideFromGit(p *plan.Plan, hidden []string) error {
 	if len(hidden) == 0 {
 		return nil
+	}
+	if repo := project.Repo(l.Project.Root); repo != nil && repo.Config().Get("core.excludesfile") != "" {
+		return nil // the repository's own patterns must not be displaced
 	}
 	private := l.home(l.access)
 	patterns := private.Read(".config/git/excludes")
@@ -133,7 +147,7 @@ func (l *live) hideFromGit(p *plan.Plan, hidden []string) error {
 	}
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?", "\r", "?")
 	for _, path := range hidden {
-		patterns = append(patterns, "\n"+literal.Replace(path[len(l.Project.Root):])...)
+		patterns = append(patterns, "\n"+literal.Replace(path[len(l.workTreeOf(path)):])...)
 	}
 	name := ".config/git/hidden-" + host.Key(l.Project.Root)
 	p.Command.SetGit("core.excludesFile", "~/"+name)

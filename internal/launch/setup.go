@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,7 +32,7 @@ func (s *Scope) site(rules []policy.Rule) claude.Site {
 
 // setupRules lets the user's hooks, MCP servers and plugins run, and reach their editor.
 func (s *Scope) setupRules(chosen []policy.Rule) []policy.Rule {
-	state := s.Dirs.ProjectState(cmp.Or(s.Project.Main, s.Dirs.Home))
+	state := s.projectState()
 	setup := s.client.LoadSetup(s.site(chosen), state, func() claude.Bounds { return s.bounds(chosen) })
 	return append(setup.Rules(), s.editorRules(chosen)...)
 }

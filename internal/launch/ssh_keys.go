@@ -72,7 +72,7 @@ func (s *sshLaunch) serveGPG([]string) (func(*net.UnixConn), error) {
 		s.ladder.Refuse(creds.Use{Credential: "a GPG key", Target: creds.Commits}, err, policy.Value{})
 	}
 	return func(conn *net.UnixConn) {
-		answer, err := gitsign.Sign(s.ladder, grant, peerProcess(conn), conn)
+		answer, err := gitsign.Sign(s.ladder, grant, func() *policy.Rule { return gitsign.Grant(s.servers.Current().Policy) }, peerProcess(conn), conn)
 		if err != nil {
 			answer = voice.Printable(withFix(err))
 		}

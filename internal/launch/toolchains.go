@@ -87,7 +87,7 @@ func (s *Scope) planToolchains(p *plan.Plan, a *Access, draft Draft) error {
 	s.planCaches(p, a)
 	s.planDocker(p, a)
 	s.planToolVariables(p, a)
-	p.Nested, p.MacOS.Browser = s.nested(a), s.MacOS && presetOn(a.Policy, presetBrowser)
+	p.MacOS.Browser = s.MacOS && presetOn(a.Policy, presetBrowser)
 	if p.User.StandsInForRoot && !s.MacOS || p.MacOS.Browser {
 		toolchain.OptOutBrowsers(p)
 	}

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"path/filepath"
 
 	"cordon/internal/audit"
@@ -9,7 +8,7 @@ import (
 
 // usageDir is a folder of its own, so that its lock holds nothing else up.
 func (s *Scope) usageDir() string {
-	return filepath.Join(s.Dirs.ProjectState(cmp.Or(s.Project.Main, s.Dirs.Home)), "usage")
+	return filepath.Join(s.projectState(), "usage")
 }
 
 // LastUse says when this project last used its grants.

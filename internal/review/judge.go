@@ -2,6 +2,7 @@ package review
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"io/fs"
@@ -66,6 +67,9 @@ func (s *survey) examine(path string, p *place) bool {
 	if id == base.id {
 		return true
 	}
+	if p.atExit && s.leftToAnother(path, p) {
+		return true
+	}
 	if s.phase == running && st.age() < settleTime && !s.waited[path] {
 		s.waited[path] = true
 		return false
@@ -78,7 +82,25 @@ func (s *survey) examine(path string, p *place) bool {
 	if p.config && s.holdKeys(path, now, before) {
 		return true
 	}
+	if p.defused != nil && now.regular() {
+		before = &content{now.kind, now.perm, p.defused(cmp.Or(before, &content{}).data, now.data)}
+	}
 	return s.hold(path, p, now, before)
+}
+
+// leftToAnother reports whether a launch that may still be working on a file
+// will deal with it, when it ends.
+func (s *survey) leftToAnother(path string, p *place) bool {
+	if s.others == nil {
+		s.others = s.neighbours()
+	}
+	for _, other := range s.others {
+		_, recorded := other.bases[path]
+		if other.writable(path) && (recorded || p.inGit || slices.Contains(other.folders, p.anchor)) && other.goesOn() {
+			return true
+		}
+	}
+	return false
 }
 
 // takeAsBase records what is there at launch, unless a running launch could have put it there.
@@ -131,6 +153,9 @@ func (s *survey) anyOnTheWay(path string, p *place, test func(*status) bool) boo
 func (s *survey) baseContent(path string, p *place) *content {
 	if base, recorded := s.bases[path]; recorded {
 		if c, ok := s.store.recall(path, base.id); ok && c.kind != Other {
+			if st := s.stat(path); st.isFile() && c.regular() {
+				c.perm &= st.perm() | 0o700 // the user may have closed it since that version was learned
+			}
 			return &c
 		}
 		return nil

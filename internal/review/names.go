@@ -2,7 +2,7 @@ package review
 
 import "strings"
 
-// Runs says why the host may run what is at a relative path, by its name alone, or
+// Runs says why the host may run what is at a path, by its name alone, or
 // returns "". It is for changes that no review will see.
 func Runs(path string) (why string) {
 	path = "/" + strings.ToLower(path) + "/"

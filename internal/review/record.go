@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"cordon/internal/claude"
 	"cordon/internal/host"
 	"cordon/internal/policy"
@@ -25,6 +27,7 @@ type record struct {
 	store Store
 	name  string
 
+	ending  bool // its last sweep may have begun
 	project string
 	began   int64
 	since   int64    // the start of the earliest launch that could have written what this one sees
@@ -93,6 +96,8 @@ func (s Store) loadRecord(name string) *record {
 			r.standIns = append(r.standIns, &standIn{real: row.at(1), copy: row.at(2), synced: []byte(row.at(3))})
 		case "portable":
 			r.portables = append(r.portables, claude.Portable{Inside: row.at(1), Outside: row.at(2), Base: row.at(3), Quiet: row.at(4) == "true", Keys: row.from(5)})
+		case "ending":
+			r.ending = true
 		case "whole":
 			whole = true
 		}
@@ -129,6 +134,16 @@ func (r *record) neighbours() map[string]*record {
 		}
 	}
 	return others
+}
+
+// goesOn reports whether another launch is alive, and has its last sweep before it.
+func (r *record) goesOn() bool {
+	file, err := os.Open(r.store.path("running", r.name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return !r.ending && unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
 // rootOf returns the nearest root around a path, or "".

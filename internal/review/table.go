@@ -26,6 +26,8 @@ type place struct {
 	passage bool
 	// harmless lets a change to a regular file pass.
 	harmless func(s *survey, path string, before, after []byte) bool
+	// defused is what stands in for a held file whose earlier version would do harm.
+	defused func(before, after []byte) []byte
 
 	// anchor is the folder below which a rename could have brought it here.
 	anchor string
@@ -74,7 +76,7 @@ func gitPlaces() []place {
 		{name: "remotes", why: whyRemote, folder: true},
 		{name: "branches", why: whyRemote, folder: true},
 		{name: "objects/info/alternates", why: "it lets git read another repository"},
-		{name: "rebase-merge/git-rebase-todo", why: whyRebase, atExit: true, harmless: noExecLines},
+		{name: "rebase-merge/git-rebase-todo", why: whyRebase, atExit: true, harmless: noNewExecLines, defused: withoutNewExecLines},
 		{name: "rebase-merge/strategy", why: whyRebase, atExit: true, harmless: plainStrategy},
 	}
 }
@@ -152,13 +154,21 @@ func withoutComments(data []byte) (out []byte, ok bool) {
 	return out, true
 }
 
-func noExecLines(_ *survey, _ string, _, after []byte) bool {
+func noNewExecLines(_ *survey, _ string, before, after []byte) bool {
+	return len(withoutNewExecLines(before, after)) == len(after)
+}
+
+func withoutNewExecLines(before, after []byte) (kept []byte) {
+	own := map[string]bool{}
+	for line := range strings.Lines(string(before)) {
+		own[line] = true
+	}
 	for line := range strings.Lines(string(after)) {
-		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") {
-			return false
+		if words := strings.Fields(line); len(words) == 0 || words[0] != "exec" && words[0] != "x" || own[line] {
+			kept = append(kept, line...)
 		}
 	}
-	return true
+	return kept
 }
 
 func plainStrategy(_ *survey, _ string, _, after []byte) bool {

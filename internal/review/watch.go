@@ -187,6 +187,9 @@ func (w *Watch) SyncGit() {
 func (w *Watch) End() Outcome {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	var ending rows
+	ending.add("ending")
+	w.remember(ending)
 	s := w.sweep(closing)
 	s.offer()
 	s.problem(w.keepSpans())

@@ -110,7 +110,11 @@ func (s *scan) folder(dir *node, p place) error {
 	slices.Sort(names)
 	listed := func(name string) bool { _, ok := slices.BinarySearch(names, name); return ok }
 	has := func(name string) bool { return listed(name) || p.guide.child(name).exists() }
-	if dir.role == gitNest && dir.name != "modules" && dir.name != "worktrees" && (has("HEAD") || has("config")) {
+	hasFile := func(name string) bool { // a submodule can be named x/config
+		_, ok := s.git.regular(join(p.path, name))
+		return ok || p.guide.child(name).holds(file)
+	}
+	if dir.role == gitNest && dir.name != "modules" && dir.name != "worktrees" && (has("HEAD") || hasFile("config")) {
 		dir.role = gitFolder
 	}
 	if !dir.role.ofGit() {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"cordon/internal/gitrepo"
 	"cordon/internal/host"
 	"cordon/internal/policy"
 	"cordon/internal/project"
@@ -39,8 +38,8 @@ func Remotes(root string) (urls []Found[string]) {
 	if repo == nil {
 		return nil
 	}
-	var config gitrepo.Config
-	config.Parse(read(repo.Common, "config")+"\n"+read(root, ".gitmodules"), nil)
+	config := repo.Config()
+	config.Parse(read(root, ".gitmodules"), nil)
 	for _, key := range [][2]string{{"remote", "url"}, {"remote", "pushurl"}, {"submodule", "url"}} {
 		for name, url := range config.Each(key[0], key[1]) {
 			urls = add(urls, config.Rewrite(url, false), key[0]+" "+name)

@@ -116,6 +116,23 @@ func (c *copier) mayName(config, path string, words ...string) bool {
 	})
 }
 
+// mayNameFolder keeps such a config to its own project and to home's hidden
+// folders, since another project can have any name.
+func (c *copier) mayNameFolder(config, path string) bool {
+	if !sandboxCouldWrite(c.dirs, config) {
+		return true
+	}
+	var r host.Resolver
+	from, _ := r.Resolve(config)
+	to, err := r.Resolve(path)
+	for dir := range policy.Upward(to.Path) {
+		if err == nil && policy.Within(from.Path, dir) && c.dirs.WasWritable(dir) {
+			return true
+		}
+	}
+	return strings.HasPrefix(to.Path, c.dirs.Home+"/.") && !c.dirs.WasWritable(to.Path)
+}
+
 // certificates copies a file's certificates and nothing else, such as a key kept with them.
 func (c *copier) certificates(config, value string) string {
 	source := c.named(config, value)
@@ -148,7 +165,7 @@ func (c *copier) folder(source, name string) {
 		}
 		entries, _ := os.ReadDir(source) // a file has none
 		for _, entry := range entries {
-			if base := entry.Name(); base[0] != '.' && base != "node_modules" && c.err == nil {
+			if base := entry.Name(); base[0] != '.' && !has("node_modules venv vendor __pycache__", base) && c.err == nil {
 				walk(filepath.Join(source, base), name+"/"+base)
 			}
 		}

@@ -135,7 +135,7 @@ func (g *gitCopy) file(config, source string, words ...string) string {
 
 // programs keeps a folder's place under home, since hooks call each other by it.
 func (g *gitCopy) programs(config, source string) string {
-	if !g.mayName(config, source, "hook", "template") || policy.Within(g.dirs.Home, source) {
+	if !g.mayName(config, source, "hook", "template") || !g.mayNameFolder(config, source) || policy.Within(g.dirs.Home, source) {
 		return source
 	}
 	name, inHome := strings.CutPrefix(source, g.dirs.Home+"/")

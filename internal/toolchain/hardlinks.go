@@ -93,7 +93,9 @@ func unlinkBelow(parent int, name string, depth int, copied *int) error {
 		return unlessGone(name, err)
 	}
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
+	if errors.Is(err, unix.EACCES) && int(st.Uid) != os.Geteuid() {
+		return nil // another user's, as a container leaves them, and closed to the launch too
+	} else if err != nil {
 		return unlessGone(name, err)
 	}
 	file := os.NewFile(uintptr(fd), name)

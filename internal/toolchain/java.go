@@ -37,7 +37,7 @@ func javaWords(text string) []string {
 func unquoted(word string) string { return strings.NewReplacer(`"`, "", "'", "").Replace(word) }
 
 func soundsSecret(text string) bool {
-	return slices.ContainsFunc([]string{"password", "passwd", "passphrase", "secret", "token", "credential", "key", "auth"}, func(word string) bool {
+	return slices.ContainsFunc([]string{"pass", "pwd", "secret", "token", "credential", "key", "auth"}, func(word string) bool {
 		return strings.Contains(strings.ToLower(text), word)
 	})
 }
@@ -52,7 +52,8 @@ func harmlessProperty(name string) bool {
 	})
 	// These name places or proxies that a launch does not have.
 	outside := has("user.home java.io.tmpdir maven.repo.local", name) || strings.Contains(strings.ToLower(name), "prox")
-	return known && !outside && !soundsSecret(name)
+	// A build's own properties are the usual way to give it credentials.
+	return known && !outside && !strings.HasPrefix(name, "org.gradle.project.") && !soundsSecret(name)
 }
 
 // HarmlessJavaOptions drops properties that may be secrets or name a proxy, and

@@ -95,7 +95,7 @@ func uvServers(dirs host.Dirs) []string {
 			Default bool
 		}
 	}
-	readTOML(&config, dirs.UserConfig()+"/uv/uv.toml", "/etc/uv/uv.toml")
+	readTOML(dirs, &config, dirs.UserConfig()+"/uv/uv.toml", "/etc/uv/uv.toml")
 	main := cmp.Or(os.Getenv("UV_DEFAULT_INDEX"), os.Getenv("UV_INDEX_URL"), config.Main)
 	indexes, replaced := append(urls(main+" "+os.Getenv("UV_INDEX")+" "+os.Getenv("UV_EXTRA_INDEX_URL")), config.Extra...), main != ""
 	for _, index := range config.Index {
@@ -105,9 +105,9 @@ func uvServers(dirs host.Dirs) []string {
 }
 
 // readTOML reads the first of paths that exists. What the tool could not use names no server.
-func readTOML[T any](into *T, paths ...string) {
+func readTOML[T any](dirs host.Dirs, into *T, paths ...string) {
 	for _, path := range paths {
-		if data, err := host.ReadFile(path, maxSettings); err == nil {
+		if data, _ := (dryRun{dirs}).Source(path); data != nil {
 			_ = toml.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), into)
 			return
 		}
@@ -127,7 +127,7 @@ func cargoServers(dirs host.Dirs) (servers []string) {
 		Registries map[string]struct{ Index string }
 	}
 	cargoHome := dirs.EnvDir("CARGO_HOME", ".cargo")
-	readTOML(&config, cargoHome+"/config", cargoHome+"/config.toml")
+	readTOML(dirs, &config, cargoHome+"/config", cargoHome+"/config.toml")
 	var indexes []string
 	for _, source := range config.Source {
 		indexes = append(indexes, source.Registry)
@@ -156,7 +156,7 @@ func yarnServers(dirs host.Dirs) (servers []string) {
 	}
 	replaced := false
 	for _, file := range dirs.InHome(".yarnrc", ".yarnrc.yml") {
-		data, _ := host.ReadFile(file, maxSettings) // either may be missing
+		data, _ := dryRun{dirs}.Source(file) // either may be missing
 		for _, s := range parseSettings(data, ": ") {
 			if has("registry npmRegistryServer", s.key) {
 				servers, replaced = append(servers, urls(s.value)...), replaced || s.indent == ""
@@ -179,7 +179,7 @@ func mavenServers(dirs host.Dirs) (servers []string) {
 	}
 	mirrored := false
 	for _, file := range []string{dirs.Home + "/.m2/settings.xml", "/etc/maven/settings.xml"} {
-		data, _ := host.ReadFile(file, maxSettings)
+		data, _ := dryRun{dirs}.Source(file)
 		settings, _ := parseMaven(data) // what Maven could not use names no server
 		for _, source := range settings.sources() {
 			if source.Blocked != "true" {
@@ -200,7 +200,7 @@ func gradleServers(dirs host.Dirs) (servers []string) {
 		return nil
 	}
 	for _, name := range gradleScripts(dirs) {
-		data, _ := host.ReadFile(gradleHome(dirs)+"/"+name, maxSettings)
+		data, _ := dryRun{dirs}.Source(gradleHome(dirs) + "/" + name)
 		for _, s := range parseSettings(data, "") {
 			before, _, _ := strings.Cut(strings.ToLower(s.line), "http")
 			if !strings.ContainsAny(before, "/*") && (strings.Contains(before, "url") || strings.Contains(before, "maven")) {

@@ -77,7 +77,8 @@ func Public(dirs host.Dirs, grant *policy.Rule) (string, error) {
 }
 
 // Sign reads a commit or a tag, and returns gpg's status line and the signature.
-func Sign(ladder *creds.Ladder, grant *policy.Rule, process string, in io.Reader) (string, error) {
+// The sender decides how long reading takes, so current is asked for the grant again after it.
+func Sign(ladder *creds.Ladder, grant *policy.Rule, current func() *policy.Rule, process string, in io.Reader) (string, error) {
 	use := creds.Use{Grant: grant, Credential: "GPG key " + ID(grant), Target: creds.Commits, Process: process}
 	refuse := func(err error) (string, error) {
 		ladder.Refuse(use, err, policy.Value{})
@@ -92,6 +93,9 @@ func Sign(ladder *creds.Ladder, grant *policy.Rule, process string, in io.Reader
 	case !isObject(object):
 		use.Target = "something other than a commit or a tag"
 		return refuse(errors.New("the key signs only " + creds.Commits))
+	}
+	if use.Grant = current(); use.Grant == nil || use.Grant.Name != grant.Name {
+		return refuse(errors.New("its grant has ended"))
 	}
 	if err := ladder.Permit(context.Background(), use); err != nil {
 		return "", err
