@@ -101,6 +101,7 @@ func (s *Swap) swapIn(request *http.Request, to policy.Endpoint, token Token) (*
 		server := policy.Value{Kind: policy.Net, Host: to.Host, Port: to.Port}
 		return nil, refuse(errors.New("no grant covers it; the user can run: cordon allow token " + token.Name + " --host " + request.URL.Scheme + "://" + server.String()))
 	}
+	use.Grant = asking(s.Policy(), grant)
 	if err := s.Ladder.Permit(request.Context(), use); err != nil {
 		return nil, err
 	}

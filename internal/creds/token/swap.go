@@ -74,28 +74,28 @@ func New(config Config, p *policy.Policy) *Swap {
 }
 
 // grantFor returns the rule in force for a token at a server, or nil. One that
-// the user spelled out beats a preset's, which beats a default. It asks as
-// often as the strictest of them, so that no grant can silence a question.
+// the user spelled out beats a preset's, which beats a default.
 func grantFor(p *policy.Policy, name string, to policy.Endpoint) (grant *policy.Rule) {
 	if !p.Decide(policy.Value{Kind: policy.Token, Name: name}).Allowed {
 		return nil
 	}
-	ask := policy.AskNever
 	for _, rule := range p.Of(policy.Token) {
-		if rule.Deny || rule.Name != name || rule.Terms().TokenEndpoint() != to {
-			continue
-		}
-		if grant == nil || rank(rule) >= rank(grant) {
+		if !rule.Deny && rule.Name == name && rule.Terms().TokenEndpoint() == to && (grant == nil || rank(rule) >= rank(grant)) {
 			grant = rule
 		}
-		if rule.Terms().Ask.Stricter(ask) {
-			ask = rule.Terms().Ask
-		}
 	}
-	if grant != nil && grant.Terms().Ask != ask {
-		terms := grant.Terms()
-		terms.Ask = ask
-		return new(grant.With(terms))
+	return grant
+}
+
+// asking returns a grant that asks as often as the strictest for its token and
+// server, so that no grant can silence a question.
+func asking(p *policy.Policy, grant *policy.Rule) *policy.Rule {
+	terms := grant.Terms()
+	for _, rule := range p.Of(policy.Token) {
+		if other := rule.Terms(); rule.Name == grant.Name && other.TokenEndpoint() == terms.TokenEndpoint() && other.Ask.Stricter(terms.Ask) {
+			terms.Ask = other.Ask
+			grant = new(grant.With(terms))
+		}
 	}
 	return grant
 }
