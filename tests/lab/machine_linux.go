@@ -22,6 +22,9 @@ func enterMachine(engines []string) (code int, err error) {
 	script := os.Getenv(MachineVariable)
 	if script == "here" {
 		for _, engine := range engines {
+			if only := os.Getenv("ENGINE"); only != "" && only != engine {
+				continue
+			}
 			status, err := start("/lab", "/lab/bin", engine, os.Args[1:])
 			if code = max(code, status); err != nil {
 				return 0, err
