@@ -54,8 +54,10 @@ tools:
 	npm install --prefix $(TOOLS)/dev --no-audit --no-fund --no-package-lock pnpm@12.31.0 pnpm10@npm:pnpm@10.34.11 playwright-core@1.66.1
 	test -x $(TOOLS)/conda/bin/uv || ! command -v micromamba >/dev/null || micromamba create -q -y -p $(TOOLS)/conda -c conda-forge --no-deps uv=0.12.21 gradle=9.3.1
 
+# Needs micromamba, for the Node that sandbox-runtime runs on, and bubblewrap, socat and ripgrep.
 bench:
 	npm install --prefix $(TOOLS) --no-audit --no-fund --no-package-lock $(CLIENT) $(PEERS)
+	test -x $(TOOLS)/node/bin/node || micromamba create -q -y -p $(TOOLS)/node -c conda-forge nodejs=22
 	go run ./tests/bench -only '$(ONLY)'
 
 stress:
