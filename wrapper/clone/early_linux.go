@@ -61,7 +61,7 @@ func adopt(spec Spec) (Guest, bool) {
 	}
 	if early.guest.PID > 0 {
 		_ = syscall.Kill(early.guest.PID, syscall.SIGKILL)
-		for _, err := syscall.Wait4(early.guest.PID, nil, 0, nil); err == syscall.EINTR; { //nolint:errorlint // a bare errno
+		for _, err := syscall.Wait4(early.guest.PID, nil, 0, nil); err == syscall.EINTR; { // a bare errno
 			_, err = syscall.Wait4(early.guest.PID, nil, 0, nil)
 		}
 		if early.err == nil {
