@@ -168,3 +168,13 @@ func TestIdleLaunchChangesNothingInTheProject(t *testing.T) {
 		w.sh("ls -A ~/.local/state/cordon/projects/*/home").ok().omits("git-config")
 	})
 }
+
+func TestHundredsOfWorktreesAddNothingToTheSandbox(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t).repository()
+	w.inside("true").ok()
+	before := w.cordon("render-profile", "--part", "files").ok().out
+	w.sh("for i in $(seq 260); do git worktree add -q --no-checkout ../trees/$i; done").ok()
+	w.cordon("render-profile", "--part", "files").prints(before)
+	w.insideSh("git worktree list | wc -l").prints("261\n").omits("cordon:")
+}
