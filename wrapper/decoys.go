@@ -62,8 +62,8 @@ func (l *Launch) selfCheck(d *decoys, more []trial) error {
 // workTrials are what must work on every system.
 func workTrials(p *plan.Plan) []trial {
 	trials := []trial{
-		mustWork("reach the guard", wire.Probe{Kind: wire.DialUnix, Text: p.GuardDir() + "/" + plan.GuardSocket}),
-		mustWork("run the guard's hook", wire.Probe{Kind: wire.MayRun, Text: p.GuardDir() + "/" + plan.HookName}),
+		mustWork("reach the guard", wire.Probe{Kind: wire.DialUnix, Text: p.Door()}),
+		mustWork("run the guard's hook", wire.Probe{Kind: wire.MayRun, Text: p.Stub()}),
 	}
 	for _, path := range p.Paths {
 		// What the user cannot write outside is no fault of the sandbox.

@@ -85,7 +85,7 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 	_ = l.conn.SetDeadline(time.Now().Add(setupTimeout))
 	mounts := render.Mounts(p)
 	// In a nested user namespace, root's stand-in could give a file capabilities that hold on the host.
-	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: append(p.Sockets, p.GuardDir()+"/"+plan.GuardSocket), Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot, NestMounts: p.Nested})
+	_ = l.conn.Send(&wire.Setup{Mounts: mounts, Sockets: append(p.Sockets, p.Door()), Dir: p.Command.Dir, NestUsers: !p.User.StandsInForRoot, NestMounts: p.Nested})
 	if err := l.sendTrees(mounts, p.User); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func makeScratch() (string, error) {
 // furnishMacOS writes what mounts provide on Linux.
 func furnishMacOS(p *plan.Plan) error {
 	err := errors.Join(os.Mkdir(p.MacOS.Temp(), 0o700), os.Mkdir(filepath.Join(p.MacOS.Scratch, "bin"), 0o700),
-		os.Symlink(p.Guard.Program, filepath.Join(p.GuardDir(), plan.HookName)))
+		os.Symlink(p.Guard.Program, p.Stub()))
 	for _, file := range p.MacOS.Helpers {
 		err = errors.Join(err, os.WriteFile(filepath.Join(p.MacOS.Scratch, file.Name), []byte(file.Content), 0o500))
 	}
