@@ -80,11 +80,19 @@ func sockaddr(a netip.AddrPort) (int, unix.Sockaddr) {
 
 // ask connects and sends a question, if there is one. Its result waits for any answer.
 func ask(family, kind int, addr unix.Sockaddr, question string) func() error {
-	fd, err := unix.Socket(family, kind, 0)
+	fd, err := dial(family, kind, addr)
+	if err == nil && isOwnPeer(fd) {
+		// The kernel gave it the very port that it asks for. While it holds that, the next gets another.
+		defer unix.Close(fd)
+		fd, err = dial(family, kind, addr)
+	}
 	if err != nil {
 		return known(err)
 	}
-	if err := send(fd, kind, addr, question); err != nil || question == "" {
+	if question != "" || kind == unix.SOCK_DGRAM {
+		_, err = unix.Write(fd, []byte(question))
+	}
+	if err != nil || question == "" {
 		unix.Close(fd)
 		return known(err)
 	}
@@ -100,21 +108,36 @@ func ask(family, kind int, addr unix.Sockaddr, question string) func() error {
 	}
 }
 
-func send(fd, kind int, addr unix.Sockaddr, question string) error {
+func dial(family, kind int, addr unix.Sockaddr) (int, error) {
+	fd, err := unix.Socket(family, kind, 0)
+	if err != nil {
+		return -1, err
+	}
 	timeout := unix.Timeval{Sec: probeTimeoutSeconds}
-	for _, option := range []int{unix.SO_SNDTIMEO, unix.SO_RCVTIMEO} {
-		if err := unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, option, &timeout); err != nil {
-			return err
-		}
+	err = errors.Join(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &timeout))
+	if err == nil {
+		err = uninterrupted(func() error { return unix.Connect(fd, addr) })
 	}
-	if err := uninterrupted(func() error { return unix.Connect(fd, addr) }); err != nil && !errors.Is(err, unix.EISCONN) {
-		return err
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		unix.Close(fd)
+		return -1, err
 	}
-	if question == "" && kind == unix.SOCK_STREAM {
-		return nil
+	return fd, nil
+}
+
+// isOwnPeer is true of a socket that would hear its own question, and take that for an answer.
+func isOwnPeer(fd int) bool {
+	local, _ := unix.Getsockname(fd)
+	peer, _ := unix.Getpeername(fd)
+	switch local := local.(type) {
+	case *unix.SockaddrInet4:
+		peer, ok := peer.(*unix.SockaddrInet4)
+		return ok && local.Port == peer.Port && local.Addr == peer.Addr
+	case *unix.SockaddrInet6:
+		peer, ok := peer.(*unix.SockaddrInet6)
+		return ok && local.Port == peer.Port && local.Addr == peer.Addr
 	}
-	_, err := unix.Write(fd, []byte(question))
-	return err
+	return false
 }
 
 // uninterrupted repeats a call that a signal cut short, which would otherwise pass for a refusal.
