@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -222,6 +223,19 @@ func TestKilledLaunchLeavesNothingInTheKernel(t *testing.T) {
 			require.Equal(t, before, nft(t, "list ruleset"))
 			require.Zero(t, remote.hits.Load())
 		}
+	})
+}
+
+func TestRefusalsWaitForASlowSupervisor(t *testing.T) {
+	withNetd(t, func(w *world) {
+		s := w.launchShell()
+		require.NoError(t, s.cmd.Process.Signal(unix.SIGSTOP))
+		s.send("probe tcp " + lab.OtherAddr + ":7000; exit 0")
+		s.await("refused", 1)
+		time.Sleep(time.Second) // cordon-netd looks for ended launches four times meanwhile
+		require.NoError(t, s.cmd.Process.Signal(unix.SIGCONT))
+		s.finish().ok().says("refused " + lab.OtherAddr + ":7000 to probe; to allow it")
+		awaitNoLaunches(t)
 	})
 }
 

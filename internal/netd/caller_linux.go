@@ -41,6 +41,17 @@ func callerOf(socket *net.UnixConn) (caller, error) {
 	return from, nil
 }
 
+// gone is true of a process that has ended, reaped or not, and of the number 0.
+func (from caller) gone() bool {
+	pidfd, err := unix.PidfdOpen(from.pid, 0)
+	if err != nil {
+		return true
+	}
+	defer unix.Close(pidfd)
+	ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+	return ended == 1
+}
+
 func sharesNamespace(pid int, kind string) (bool, error) {
 	theirs, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
 	ours, ourErr := os.Readlink("/proc/self/ns/" + kind)

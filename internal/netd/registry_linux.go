@@ -236,13 +236,13 @@ func (r *registry) remove(l *launch) error {
 }
 
 // tend clears away launches whose supervisor was killed, and puts the table
-// back after a flush.
+// back after a flush. One that lives may yet ask what its ended launch was refused.
 func (r *registry) tend() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, l := range r.launches {
-		if l.open {
-			_ = r.remove(l) // most are still running
+		if l.open && l.owner.gone() {
+			_ = r.remove(l) // or the next time, once its processes are gone too
 		}
 	}
 	if !r.firewall.Intact() {
