@@ -46,6 +46,13 @@ func (term terminal) awaitTimes(text string, times int) {
 	eventually(term.t, func() bool { return strings.Count(term.screen(), text) >= times }, func() string { return text + " on:\n" + strings.TrimSpace(term.screen()) })
 }
 
+// awaitRaw waits until a program reads keys one by one. Any sooner, the kernel would turn Enter into a new line.
+func (term terminal) awaitRaw() {
+	term.t.Helper()
+	tty := strings.TrimSpace(term.tmux("display", "-p", "#{pane_tty}").ok().out)
+	eventually(term.t, func() bool { return strings.Contains(term.run("stty", "-F", tty, "-a").ok().out, "-icanon") }, term.screen)
+}
+
 func TestTerminalBehavesAsWithoutCordon(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		term := w.bashTerminal()
