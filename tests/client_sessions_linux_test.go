@@ -56,8 +56,19 @@ func TestBackgroundJobsStayInsideAndAreAccountedFor(t *testing.T) {
 	eventually(t, func() bool { _, err := os.Stat(w.path("where")); return err == nil }, func() string { return "the job: " + launch.out.String() + launch.err.String() })
 	require.Equal(t, lab.Engine()+"\n", w.read("where"))
 	require.NoDirExists(t, w.path("~/.claude/jobs"))
+	// The client saves a conversation a moment after it acts on it.
+	eventually(t, func() bool { return launch.succeeds("sleep 0.05; grep -qs where.tmp ~/.claude/projects/*/*.jsonl") }, launch.err.String)
 	resume := launch.finish().ok().says("cannot go on after its launch").advice("take it up with: ")
 	w.sh(resume + " -p again").ok().says("all-steps-done").omits("background job")
+}
+
+func TestOnlyASavedJobIsOfferedForResuming(t *testing.T) {
+	t.Parallel()
+	const session = "00000000-0000-4000-8000-00000000000"
+	newWorld(t).insideSh(`mkdir -p ~/.claude/projects/p; cd ~/.claude
+		for n in 1 2 3 4 5; do mkdir -p jobs/$n; echo '{"name":"job'$n'","state":"working","sessionId":"`+session+`'$n'"}' > jobs/$n/state.json; done
+		echo '{"cwd":"/"}' > projects/p/`+session+`1.jsonl; echo '{"type":"title"}' > projects/p/`+session+`2.jsonl`).ok().
+		says("--resume "+session+"1", `"job2" cannot go on after its launch; it had saved no`, `"job3" cannot go on after its launch; it had saved no`, "and 2 more")
 }
 
 func TestUpdateRunsOutsideAndTheNewBuildNeedsApproval(t *testing.T) {

@@ -46,6 +46,7 @@ type Job struct {
 	Intent  string `json:"intent"`
 	State   string `json:"state"`
 	Session string `json:"sessionId"`
+	Saved   bool   `json:"-"` // there is a conversation to resume
 }
 
 // UnfinishedJobs lists those that were active in a private home after a time, and never ended.
@@ -68,8 +69,22 @@ func UnfinishedJobs(h home.Home, after time.Time) (jobs []Job) {
 		}
 		data, _ := host.ReadIn(h.Dir(), path, 1<<20)
 		if job := decode[Job](data); isSessionID(job.Session) && !slices.Contains([]string{"done", "failed", "stopped"}, job.State) {
+			job.Saved = hasConversation(root, job.Session)
 			jobs = append(jobs, job)
 		}
 	}
 	return jobs
+}
+
+func hasConversation(privateHome *os.Root, session string) bool {
+	dir := filepath.Join(configName, transcriptsName)
+	folders, _ := entries(privateHome, dir)
+	return slices.ContainsFunc(folders[:min(len(folders), maxJobs)], func(folder string) bool {
+		f, _, err := host.OpenRegular(privateHome, filepath.Join(dir, folder, session+".jsonl"), os.O_RDONLY)
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		return openingOf(f).Cwd != ""
+	})
 }

@@ -118,12 +118,20 @@ func (c *clientLink) finish() (lines []string) {
 	if effect := claude.StaysInside(c.request.Args); c.request.Client && effect != "" {
 		lines = append(lines, effect+"; for all projects, run the same with "+voice.Word(c.access.Client.Path))
 	}
-	jobs := claude.UnfinishedJobs(c.private, c.began)
-	for _, job := range jobs[:min(len(jobs), 3)] {
-		lines = append(lines, fmt.Sprintf("background job %.40q cannot go on after its launch; take it up with: claude --resume %s", cmp.Or(job.Name, job.Intent), job.Session))
+	return append(lines, jobLines(claude.UnfinishedJobs(c.private, c.began))...)
+}
+
+func jobLines(jobs []claude.Job) (lines []string) {
+	const maxNamed = 3
+	for _, job := range jobs[:min(len(jobs), maxNamed)] {
+		next := "it had saved no conversation yet, so start it again"
+		if job.Saved {
+			next = "take it up with: claude --resume " + job.Session
+		}
+		lines = append(lines, fmt.Sprintf("background job %.40q cannot go on after its launch; %s", cmp.Or(job.Name, job.Intent), next))
 	}
-	if len(jobs) > len(lines) {
-		lines = append(lines, fmt.Sprintf("and %d more; `claude agents` lists them", len(jobs)-len(lines)))
+	if len(jobs) > maxNamed {
+		lines = append(lines, fmt.Sprintf("and %d more; `claude agents` lists them", len(jobs)-maxNamed))
 	}
 	return lines
 }
