@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -302,12 +303,14 @@ func TestTheUsersOwnEditsNeedNoReview(t *testing.T) {
 	w.sh("git x; git y; cat .git/hooks/pre-push .envrc").prints(":\nnewer\n")
 }
 
-// The kernel takes a mount away when the host replaces its file, as git does.
+// When the host replaces the file, as git does, it is unprotected until the supervisor has acted.
 func TestConfigIsStillWatchedAfterTheHostReplacesIt(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
 		s := w.repository().launchShell()
+		require.NoError(t, s.cmd.Process.Signal(syscall.SIGSTOP))
 		w.sh("git remote add origin https://allowed.test/app").ok()
 		require.True(t, s.succeeds(w.plantTools()+"monitor .git/config monitor; git config user.name Bob; git remote get-url origin"))
+		require.NoError(t, s.cmd.Process.Signal(syscall.SIGCONT))
 		s.finish().ok()
 		w.sh("git status -s; git remote; git config user.name").prints("origin\nBob\n")
 		require.Empty(t, w.marks())

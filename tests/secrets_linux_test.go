@@ -2,11 +2,13 @@ package tests
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"cordon/tests/lab"
 )
 
 const pemKey = "-----BEGIN " + "PRIVATE KEY-----\nhunter2\n"
@@ -93,6 +95,43 @@ func TestSearchForSecrets(t *testing.T) {
 	launch := w.launchShell()
 	eventually(t, func() bool { return !strings.Contains(w.insideSh("sleep 0.2; cat pkg/98/.env").out, "hunter2") }, func() string { return "the far search" })
 
-	require.NoError(t, os.Rename(w.write("saved", "new"), w.path("pkg/0/.env")))
-	launch.finish().says("kept hidden: pkg/99/deep/.env;", "not hidden from then on: pkg/0/.env")
+	launch.finish().says("kept hidden: pkg/0/.env, pkg/99/deep/.env;")
+}
+
+// The kernel takes a mount away when the host replaces its file, as editors and git do.
+func TestWhatTheHostReplacesIsProtectedAgain(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, w *world) {
+		w.repository().sh("mkdir -p vault ops/prod ~/notes; for f in .env vault/key ops/prod/main.tf ~/notes/diary ~/notes/open; do echo old > $f; done").ok()
+		w.policy(fmt.Sprintf("allow.read = [\"~/notes\"]\ndeny.read = [\"~/notes/diary\", %q]\ndeny.write = [%q]", w.path("vault"), w.path("ops/prod/main.tf")))
+		launch := w.launchShell()
+		for _, row := range []struct{ onHost, refused string }{
+			{"sed -i s/old/new/ .env", "cat .env"},
+			{"mv .env .env~; echo new > .env", "cat .env"},
+			{"rm .env; sleep 0.1; echo new > .env", "cat .env"},
+			{"sed -i s/old/new/ ~/notes/diary", "cat ~/notes/diary"},
+			{"rm -r vault; mkdir vault; echo new > vault/key", "cat vault/key"},
+			{"sed -i s/old/new/ ops/prod/main.tf", ": >> ops/prod/main.tf"},
+			{"rm -r ops; mkdir -p ops/prod; echo new > ops/prod/main.tf", ": >> ops/prod/main.tf"},
+			{"rm -r .git/hooks; mkdir .git/hooks", "test -w .git/hooks"},
+			{"git config user.name Carol", "test ! -L .git/config"},
+		} {
+			w.sh(row.onHost).ok()
+			eventually(t, func() bool { return !launch.succeeds("sleep 0.02; (" + row.refused + ")") }, func() string { return "protection after: " + row.onHost })
+		}
+		require.False(t, launch.succeeds("mv ops x || mv ops/prod ops/x"))
+		w.sh("sed -i s/old/new/ ~/notes/open").ok()
+		require.True(t, launch.succeeds("grep -q new ~/notes/open && grep -q new ops/prod/main.tf && touch ops/prod/more && git config pull.rebase true"))
+		launch.finish().says("kept hidden: .env;", "/.env was replaced", "/diary was replaced", "/vault was replaced").omits("main.tf was")
+		w.sh("cat .env vault/key; git config user.name; git config pull.rebase").prints("new\nnew\nCarol\ntrue\n")
+	})
+}
+
+func TestLaunchEndsIfAReplacedSecretCannotBeHidden(t *testing.T) {
+	t.Parallel()
+	w := newWorldAs(t, setup{user: lab.Alice, prefix: broken(unix.SYS_SETNS, unix.EPERM, 0, 0)})
+	w.write(".env", "old")
+	launch := w.launchShell()
+	require.True(t, launch.succeeds("sleep 0.2"))
+	w.sh("sed -i s/old/new/ .env").ok()
+	launch.wait().exits(125).says(".env was replaced, and cannot be protected again", "fix: start it again")
 }

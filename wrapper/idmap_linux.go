@@ -77,7 +77,7 @@ func (l *namespaces) mapping(from owner, to plan.User) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer reap(pid)
+	defer kernel.Reap(pid)
 	_ = unix.Kill(pid, unix.SIGKILL) // its namespace lasts until it is reaped
 	return unix.Open(fmt.Sprintf("/proc/%d/ns/user", pid), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }

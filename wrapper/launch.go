@@ -241,7 +241,7 @@ func (l *Launch) Close() {
 	l.fail(os.ErrClosed)
 	if l.sandbox.settle(); l.pid > 0 {
 		_ = unix.Kill(l.pid, unix.SIGKILL)
-		reap(l.pid)
+		kernel.Reap(l.pid)
 		l.job.end()
 		for _, finish := range l.afterExit {
 			finish()
@@ -249,13 +249,5 @@ func (l *Launch) Close() {
 		l.updating.Lock()
 		defer l.updating.Unlock()
 		l.sandbox.end()
-	}
-}
-
-func reap(pid int) (status syscall.WaitStatus) {
-	for {
-		if _, err := syscall.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status
-		}
 	}
 }

@@ -26,6 +26,7 @@ type namespaces struct {
 	gateway Gateway
 	ports   plan.Gateway
 	servers publisher
+	mender  mender
 	early   []int // gateway sockets that are open, and not yet served
 
 	spawned  func() error // waits until the guest exists
@@ -89,6 +90,7 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 	if err := l.sendTrees(mounts, p.User); err != nil {
 		return err
 	}
+	l.mender.mounts = slices.DeleteFunc(mounts, func(m plan.Mount) bool { return !m.Guards() })
 	if err := l.prepared(); err != nil {
 		return l.firstCause(err)
 	}
@@ -121,8 +123,9 @@ func (l *namespaces) firstCause(err error) error {
 
 func (l *namespaces) serve() {
 	if l.engine == plan.Namespace {
-		l.servers.run(l)
+		go l.servers.run(l)
 	}
+	l.mender.run(l)
 }
 
 func (l *namespaces) attempts() ([]plan.Attempt, error) {
@@ -130,7 +133,7 @@ func (l *namespaces) attempts() ([]plan.Attempt, error) {
 	return slices.DeleteFunc(attempts, l.servers.own), err
 }
 
-func (l *namespaces) notes() []string { return l.servers.notes() }
+func (l *namespaces) notes() []string { return append(l.mender.notes(), l.servers.notes()...) }
 func (l *namespaces) settle()         { _ = l.spawned() }
 func (l *namespaces) end()            { l.network.end() }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"cordon/internal/host"
+	"cordon/internal/kernel"
 	"cordon/internal/plan"
 	"cordon/internal/voice"
 	"cordon/internal/wire"
@@ -80,7 +81,7 @@ func (s *seatbelt) confine(p *plan.Plan, _ Gateway, decoyDir string) (err error)
 		mustWork("write its private home", wire.Probe{Kind: wire.MayWrite, Text: p.PrivateHome}),
 	))
 	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
-		status := reap(s.pid)
+		status := kernel.Reap(s.pid)
 		s.pid = 0
 		return sandboxExecFailure(status)
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,9 +15,6 @@ import (
 	"cordon/internal/wire"
 )
 
-// blank is the unreadable file that covers hidden files.
-const blank = "/.hidden"
-
 // root is the sandbox's root while it is being built. Everything goes through
 // descriptors and follows no link, because the private home, where mount
 // points are made, was last written by an agent.
@@ -26,7 +22,7 @@ type root struct {
 	fd     int
 	conn   *wire.Conn
 	sealed []int // mounts that become read-only once all mount points exist
-	covers int
+	blanks bool  // what covers hidden paths has been made
 }
 
 func buildRoot(conn *wire.Conn, mounts []plan.Mount) error {
@@ -89,6 +85,9 @@ func (r *root) step(m plan.Mount) error {
 	case plan.Overlay:
 		return r.overlay(m)
 	}
+	if err := r.makeSpares(m); err != nil {
+		return err
+	}
 	mount, err := r.detached(m)
 	if err != nil {
 		return err
@@ -124,10 +123,12 @@ func (r *root) detached(m plan.Mount) (int, error) {
 		return newFilesystem("devpts", unix.MOUNT_ATTR_NOEXEC, "ptmxmode=666", "mode=620")
 	case m.Kind == plan.Hide && m.Dir:
 		return newFilesystem("tmpfs", unix.MOUNT_ATTR_NODEV, "mode=111")
-	case m.Kind == plan.Hide:
-		return r.blankFile()
-	case m.Kind == plan.Cover:
-		return r.cover(m.Source)
+	case m.Kind == plan.Hide || m.Kind == plan.Cover:
+		mount, err := unix.OpenTree(r.fd, m.Spare(false)[1:], unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
+		if err != nil {
+			return -1, err
+		}
+		return mount, setReadOnly(mount)
 	}
 	return -1, errors.New("unknown kind of mount")
 }
@@ -154,26 +155,18 @@ func setReadOnly(mount int) error {
 	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-func (r *root) blankFile() (int, error) {
-	if err := r.writeText(blank, "", 0); err != nil && !errors.Is(err, fs.ErrExist) {
-		return -1, err
+// makeSpares leaves in the root what the supervisor needs to repeat a step later.
+// A cover is a link: programs that save by renaming, as git does, follow it
+// first, and so never meet the mount point.
+func (r *root) makeSpares(m plan.Mount) error {
+	switch {
+	case m.Kind == plan.Cover:
+		return unix.Symlinkat(m.Source, r.fd, m.Spare(false)[1:])
+	case m.Kind == plan.Hide && !r.blanks:
+		r.blanks = true
+		return errors.Join(unix.Mknodat(r.fd, m.Spare(false)[1:], unix.S_IFREG, 0), unix.Mkdirat(r.fd, m.Spare(true)[1:], 0o111))
 	}
-	mount, err := unix.OpenTree(r.fd, blank[1:], unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-	if err != nil {
-		return -1, err
-	}
-	return mount, setReadOnly(mount)
-}
-
-// cover returns a link as a mount. Programs that save by renaming, as git does,
-// follow it first, and so never meet the mount point.
-func (r *root) cover(target string) (int, error) {
-	r.covers++
-	name := ".cover-" + strconv.Itoa(r.covers)
-	if err := unix.Symlinkat(target, r.fd, name); err != nil {
-		return -1, err
-	}
-	return unix.OpenTree(r.fd, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
+	return nil
 }
 
 // mountPoint opens target. With create it is made first if it is missing, or

@@ -60,13 +60,9 @@ func (s *Scope) planSecrets(p *plan.Plan, _ *Access, _ Draft) error {
 
 func (l *live) secretsFeature(Request) feature {
 	var hidden []string
-	files := map[string]os.FileInfo{}
 	return feature{
 		prepare: func(p *plan.Plan) error {
 			hidden = l.access.hiddenSecrets()
-			for _, path := range hidden {
-				files[path], _ = os.Lstat(path)
-			}
 			return l.hideFromGit(p, hidden)
 		},
 		tick: sync.OnceFunc(func() {
@@ -80,20 +76,12 @@ func (l *live) secretsFeature(Request) feature {
 			}
 			return []string{"these files hold secrets and cannot be read here: " + l.nameFiles(hidden, 20) + ". If the task needs one, ask the user to run `cordon allow read FILE` and start again."}
 		},
-		finish: func() (lines []string) {
-			// The kernel drops a mount when the host renames a file over it, as editors do.
-			replaced := func(path string) bool {
-				now, err := os.Lstat(path)
-				return !l.MacOS && err == nil && !os.SameFile(files[path], now)
+		finish: func() []string {
+			if len(hidden) == 0 {
+				return nil
 			}
-			if kept := slices.DeleteFunc(slices.Clone(hidden), replaced); len(kept) > 0 {
-				first := policy.Value{Kind: policy.Read, Path: l.relative(kept[0])}
-				lines = append(lines, "kept hidden: "+l.nameFiles(kept, 4)+"; to open one: "+first.Command("allow"))
-			}
-			if exposed := slices.DeleteFunc(hidden, func(path string) bool { return !replaced(path) }); len(exposed) > 0 {
-				lines = append(lines, "replaced during the launch, and not hidden from then on: "+l.nameFiles(exposed, 4))
-			}
-			return lines
+			first := policy.Value{Kind: policy.Read, Path: l.relative(hidden[0])}
+			return []string{"kept hidden: " + l.nameFiles(hidden, 4) + "; to open one: " + first.Command("allow")}
 		},
 	}
 }

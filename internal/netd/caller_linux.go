@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"cordon/internal/kernel"
 	"cordon/internal/plan"
 	"cordon/internal/wire"
 )
@@ -48,8 +49,7 @@ func (from caller) gone() bool {
 		return true
 	}
 	defer unix.Close(pidfd)
-	ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
-	return ended == 1
+	return kernel.Ends(pidfd, 0)
 }
 
 func sharesNamespace(pid int, kind string) (bool, error) {

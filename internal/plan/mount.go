@@ -1,5 +1,7 @@
 package plan
 
+import "path"
+
 // MountKind is one way to put something into the sandbox's root.
 type MountKind uint8
 
@@ -28,6 +30,25 @@ type Mount struct {
 	Create   bool // Target lies in a folder of the launch's own, so it may be made
 	Idmap    bool // the supervisor opens Source, and maps its owner to the launch's user
 	Why      string
+}
+
+// Guards reports whether a step protects a path within a folder of the host's.
+func (m Mount) Guards() bool {
+	return !m.Create && (m.Kind == Hide || m.Kind == Cover || m.Kind == Bind && m.Source == m.Target)
+}
+
+// Spare names what the root holds to mount on a target that is or is not a folder,
+// or is "" where that is the target itself.
+func (m Mount) Spare(folder bool) string {
+	switch {
+	case m.Kind == Hide && folder:
+		return "/.hidden-folder"
+	case m.Kind == Hide:
+		return "/.hidden"
+	case m.Kind == Cover && !folder:
+		return "/.cover" + path.Base(m.Source)
+	}
+	return ""
 }
 
 // Marker exists only inside a launch, in a root folder that nothing can write.
