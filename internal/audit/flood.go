@@ -10,6 +10,7 @@ const (
 	burst       = 250 // records at once, for each budget
 	refill      = time.Second
 	maxWaiting  = 1000 // repeats leave room in it for a burst of each outcome
+	maxMetered  = 5000 // more than the broker's tools allow in a minute, beside those
 	maxSeen     = 2000
 	maxFreeText = 256 // of what the agent may choose
 )
@@ -48,6 +49,7 @@ type tallies struct {
 	floods  map[Outcome]*tally
 	fresh   map[Outcome]*budget
 	repeats budget
+	metered int // of those that wait
 	seed    maphash.Seed
 }
 
@@ -63,13 +65,17 @@ func (t *tallies) add(e Event, now time.Time) {
 	e.Call.Role, e.Call.Params = clip(e.Call.Role, maxFreeText), clip(withoutURLSecrets(e.Call.Params), 4*maxFreeText)
 	hash := maphash.Comparable(t.seed, e)
 	counted, seen := t.byEvent[hash]
+	others := len(t.waiting) - t.metered
 	switch {
 	case counted != nil:
-	case (seen || e.Call.Metered) && len(t.waiting) < maxWaiting-3*burst || !seen && len(t.waiting) < maxWaiting && t.fresh[e.Outcome].spend(now):
+	case e.Call.Metered && t.metered < maxMetered, seen && others < maxWaiting-3*burst, !seen && others < maxWaiting && t.fresh[e.Outcome].spend(now):
 		if len(t.byEvent) >= maxSeen {
 			clear(t.byEvent)
 		}
 		counted = t.start(tally{event: e, hash: hash, first: now, repeat: seen && !e.Call.Metered})
+		if e.Call.Metered && t.metered < maxMetered {
+			t.metered++
+		}
 		t.byEvent[hash] = counted
 	default:
 		if counted = t.floods[e.Outcome]; counted == nil || counted.count == 0 {
@@ -87,6 +93,7 @@ func (t *tallies) start(first tally) *tally {
 
 // take returns the entries that are due, or all of them.
 func (t *tallies) take(now time.Time, all bool) (entries []Entry) {
+	t.metered = 0 // none of them is held back
 	t.waiting = slices.DeleteFunc(t.waiting, func(w *tally) bool {
 		if w.repeat && !all && !t.repeats.spend(now) {
 			return false

@@ -112,6 +112,26 @@ func TestAFloodIsSummarisedAndHidesNothingElse(t *testing.T) {
 	require.Equal(t, "quiet.test:443", read(t, l, Filter{Outcomes: []Outcome{Allowed}})[0].Subject)
 }
 
+func TestEachMeteredCallIsListedHoweverLateTheFlush(t *testing.T) {
+	var counts tallies
+	now := time.Now()
+	call := func(n int) Event {
+		return Event{Kind: KindBroker, Outcome: Allowed, Subject: "read_file", Call: Call{Params: fmt.Sprint(n), Metered: true}}
+	}
+	for n := range maxMetered {
+		counts.add(call(n), now)
+	}
+	counts.add(refusal(0), now)
+	entries := counts.take(now, false)
+	require.Len(t, entries, maxMetered+1)
+	require.Equal(t, "host0.test:443", entries[maxMetered].Subject)
+
+	for n := range 3 * maxMetered {
+		counts.add(call(n), now)
+	}
+	require.LessOrEqual(t, len(counts.waiting), maxMetered+maxWaiting)
+}
+
 func TestARetryLoopLeavesRoomForANewRefusal(t *testing.T) {
 	var counts tallies
 	now, records := time.Now(), 0
