@@ -108,7 +108,7 @@ func TestExitStatus(t *testing.T) {
 
 func TestSignalsArriveOnce(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, w *world) {
-		p := w.start(confined("probe", "signals")...)
+		p := w.start(append([]string{"env", "--default-signal"}, confined("probe", "signals")...)...) // the tests may run under nohup
 		p.await("ready", 1)
 		for name, sig := range map[string]syscall.Signal{"SIGINT": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP, "SIGUSR1": syscall.SIGUSR1, "SIGQUIT": syscall.SIGQUIT} {
 			for i, target := range []int{p.cmd.Process.Pid, -p.cmd.Process.Pid} {

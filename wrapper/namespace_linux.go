@@ -29,7 +29,10 @@ func (n *privateNetwork) prepare(l *namespaces) error {
 	}
 	defer wire.CloseAll(fds[:1])
 	n.firewall, l.early = linuxnet.NewFirewall(linuxnet.Socket(fds[1])), fds[2:]
-	return voice.Advise(linuxnet.SetUpLoopback(linuxnet.Socket(fds[0])), kernel.UserNamespaceFix())
+	if err := linuxnet.SetUpLoopback(linuxnet.Socket(fds[0])); err != nil {
+		return voice.Advise(err, kernel.UserNamespaceFix())
+	}
+	return nil
 }
 
 func (n *privateNetwork) load(network plan.Network, gateway plan.Gateway) error {
