@@ -81,7 +81,7 @@ func TestEndlessFoldersAreCutOff(t *testing.T) {
 	require.NoError(t, err)
 	want, err := x.tree(x.numbered(1))
 	require.NoError(t, err)
-	s := scan{ctx: x.ctx, disk: &disk{Project: b.Project}, git: &disk{Project: b.Project}, data: x.data, guide: want, room: 10}
+	s := newScan(x.ctx, b.Project, x.data, Rules{}, want, newCrew(10))
 	have, err := s.project(nil)
 	require.NoError(t, err)
 	x.end()
@@ -92,6 +92,29 @@ func TestEndlessFoldersAreCutOff(t *testing.T) {
 
 	b.undo(1)
 	require.Equal(t, "a\n", b.sh("ls many"))
+}
+
+func TestManyProcessorsFindWhatOneDoes(t *testing.T) {
+	b := newBench(t, `for a in $(seq 12); do for b in 1 2 3; do mkdir -p $a/$b/in; touch $a/f $a/$b/f $a/$b/in/x.log $a/z; done; done
+		echo '*.log' > 3/.gitignore; git init -q 5/2; touch 7/1/.cordon-undo-`+strings.Repeat("a", randomSize))
+	list := func(idle int32) (top *node, paths []string) {
+		s := newScan(context.Background(), b.Project, &reader{}, b.rules, nil, newCrew(maxEntries))
+		defer s.close()
+		s.idle.Store(idle)
+		top, err := s.project(nil)
+		require.NoError(t, err)
+		for _, f := range s.files {
+			paths = append(paths, join(f.dir, f.name))
+		}
+		return top, append(paths, s.strays...)
+	}
+	alone, paths := list(0)
+	require.Contains(t, paths, "work/7/1/.cordon-undo-"+strings.Repeat("a", randomSize))
+	for range 20 {
+		top, together := list(maxScans)
+		require.True(t, identical(alone, top))
+		require.Equal(t, paths, together)
+	}
 }
 
 func FuzzDecode(f *testing.F) {

@@ -104,18 +104,15 @@ func transplant(top *node, from, to Project) *node {
 
 // survey lists a project and reads what is new in it, into the store if keep is set.
 func (x *session) survey(p Project, guide *node, earlier []*node, keep bool) (top *node, strays []string, err error) {
-	var disks [2]disk
 	for tries := 3; ; tries-- {
-		disks[0].Project, disks[1].Project = p, p
-		c := capture{scan: &scan{ctx: x.ctx, disk: &disks[0], git: &disks[1], data: x.data, rules: x.rules, guide: guide, room: maxEntries}}
+		c := capture{scan: newScan(x.ctx, p, x.data, x.rules, guide, newCrew(maxEntries))}
 		if keep {
 			c.out = x.out
 		}
 		if top, err = c.project(earlier); err == nil {
 			err = x.read(&c, earlier)
 		}
-		disks[0].close()
-		disks[1].close()
+		c.close()
 		if err != nil || !c.moved || !keep || tries == 1 {
 			return top, c.strays, err
 		}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const (
 
 // scan lists a project. It reads no content but git's index and ignore rules.
 type scan struct {
+	*crew
 	ctx   context.Context
 	disk  *disk
 	git   *disk // for reading beside the walk
@@ -28,12 +30,20 @@ type scan struct {
 	rules Rules
 	// guide is the snapshot that is about to be put back, if any. Then its ignore
 	// files apply in place of today's, and all that it holds is looked for.
-	guide      *node
-	room       int   // for more entries
-	indexBytes int64 // read so far
+	guide *node
 
-	files  []found
-	strays []string // left by an undo that was cut short
+	files      []found
+	strays     []string // left by an undo that was cut short
+	handedOver []*branch
+}
+
+func newScan(ctx context.Context, p Project, data *reader, rules Rules, guide *node, c *crew) *scan {
+	return &scan{crew: c, ctx: ctx, disk: &disk{Project: p}, git: &disk{Project: p}, data: data, rules: rules, guide: guide}
+}
+
+func (s *scan) close() {
+	s.disk.close()
+	s.git.close()
 }
 
 // found is a file whose content is yet to be dealt with.
@@ -54,6 +64,11 @@ type place struct {
 }
 
 func (s *scan) project(earlier []*node) (*node, error) {
+	top, err := s.areas(earlier)
+	return top, cmp.Or(err, s.gather())
+}
+
+func (s *scan) areas(earlier []*node) (*node, error) {
 	top := &node{kind: folder}
 	areas := []*node{{name: workArea}}
 	if s.disk.GitDir != "" {
@@ -94,14 +109,14 @@ func (s *scan) folder(dir *node, p place) error {
 		return err
 	}
 	guided := len(p.guide.entries())
-	names, more, err := s.disk.list(p.path, max(s.room, 0)+guided)
+	names, more, err := s.disk.list(p.path, int(max(s.room.Load(), 0))+guided)
 	if err != nil {
 		return dir.failed(err)
 	}
 	if dir.partial = more || p.depth >= maxDepth && len(names) > 0; dir.partial {
 		names = nil
 	}
-	s.room -= max(len(names)-guided, 0)
+	s.room.Add(-int64(max(len(names)-guided, 0)))
 	if dir.partial {
 		for _, c := range p.guide.entries() {
 			names = append(names, c.name)
@@ -144,6 +159,9 @@ func (s *scan) folder(dir *node, p place) error {
 			if c.holds(folder) && (c.role == history) == last {
 				inner := p.enter(c.name)
 				inner.tree.inIgnored = c.role == ignored
+				if s.handOver(c, inner) {
+					continue
+				}
 				if err := s.folder(c, inner); err != nil {
 					return err
 				}

@@ -115,9 +115,9 @@ func (s *scan) readIndex(repo *gitrepo.Repo) (entries []tracked) {
 
 // index has no entries once planted repositories have taken too much reading.
 func (s *scan) index(repo *gitrepo.Repo, name string) iter.Seq2[string, gitrepo.Staged] {
-	limit := min(maxIndex, maxAllIndexes-s.indexBytes)
+	limit := min(maxIndex, maxAllIndexes-s.indexBytes.Load())
 	if st, ok := s.git.regular(s.git.pathOf(repo.Git + "/" + name)); ok && st.Size <= limit {
-		s.indexBytes += st.Size
+		s.indexBytes.Add(st.Size)
 	}
 	return repo.Index(name, limit)
 }
