@@ -47,7 +47,11 @@ func (s Socket) exchange(requests []netlink.Message) ([]netlink.Message, error) 
 }
 
 func (s Socket) send(requests []netlink.Message) error {
-	var batch []byte
+	size := 0
+	for _, request := range requests {
+		size += unix.NLMSG_HDRLEN + len(request.Data) + 3
+	}
+	batch := make([]byte, 0, size)
 	for _, request := range requests {
 		request.Header.Length = uint32(unix.NLMSG_HDRLEN + (len(request.Data)+3)&^3)
 		encoded, err := request.MarshalBinary()

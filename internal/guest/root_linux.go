@@ -216,6 +216,9 @@ func replacing(parent int, name string, create func() error) error {
 }
 
 func (r *root) inParent(target string, do func(parent int, name string) error) error {
+	if path.Dir(target) == "/" {
+		return do(r.fd, path.Base(target))
+	}
 	parent, err := r.mountPoint(path.Dir(target), true, true)
 	if err != nil {
 		return err
@@ -226,6 +229,9 @@ func (r *root) inParent(target string, do func(parent int, name string) error) e
 
 func (r *root) symlink(m plan.Mount) error {
 	return r.inParent(m.Target, func(parent int, name string) error {
+		if unix.Symlinkat(m.Source, parent, name) == nil {
+			return nil
+		}
 		current := make([]byte, len(m.Source)+1)
 		if n, err := unix.Readlinkat(parent, name, current); err == nil && string(current[:n]) == m.Source {
 			return nil

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -66,14 +67,15 @@ func statRegular(f *os.File) (fs.FileInfo, error) {
 
 func readRegular(f *os.File, limit int64) ([]byte, error) {
 	defer f.Close()
-	if _, err := statRegular(f); err != nil {
+	info, err := statRegular(f)
+	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
+	if _, err = data.ReadFrom(io.LimitReader(f, limit+1)); int64(data.Len()) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", f.Name(), limit>>10)
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
 // WriteFile replaces one of the user's own files in one step. A link is

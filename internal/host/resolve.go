@@ -23,13 +23,13 @@ type Place struct {
 
 // Resolver follows links and, unlike filepath.EvalSymlinks, reports them. It
 // remembers each answer, so use one for no longer than a command.
-type Resolver struct{ seen map[string]Place }
+type Resolver struct{ seen map[string]*Place }
 
 // Resolve follows an absolute path. The part that is missing or out of reach
 // is kept as written.
 func (r *Resolver) Resolve(path string) (Place, error) {
 	if r.seen == nil {
-		r.seen = map[string]Place{}
+		r.seen = map[string]*Place{}
 	}
 	return r.walk(Place{Path: "/", Exists: true, Mode: fs.ModeDir}, path, 0)
 }
@@ -40,11 +40,17 @@ func (r *Resolver) walk(at Place, path string, depth int) (Place, error) {
 	if filepath.IsAbs(path) {
 		at.Path = "/"
 	}
+	end := -1
 	for name := range strings.SplitSeq(path, "/") {
-		if name == "" || name == "." {
+		start := end + 1
+		if end = start + len(name); name == "" || name == "." {
 			continue
 		}
-		next := Place{Path: filepath.Join(at.Path, name)}
+		// A launch resolves hundreds of paths, and most lead just where they say.
+		next := Place{Path: path[:end]}
+		if name == ".." || start == 0 || path[:start-1] != strings.TrimSuffix(at.Path, "/") {
+			next.Path = filepath.Join(at.Path, name)
+		}
 		if at.Exists {
 			var err error
 			if next, err = r.step(next.Path, depth); err != nil {
@@ -63,7 +69,7 @@ func (r *Resolver) walk(at Place, path string, depth int) (Place, error) {
 // step resolves a path whose folder is already free of links.
 func (r *Resolver) step(path string, depth int) (Place, error) {
 	if place, ok := r.seen[path]; ok {
-		return place, nil
+		return *place, nil
 	}
 	place := Place{Path: path}
 	info, err := os.Lstat(path)
@@ -85,7 +91,7 @@ func (r *Resolver) step(path string, depth int) (Place, error) {
 			return place, err
 		}
 	}
-	r.seen[path] = place
+	r.seen[path] = &place
 	return place, nil
 }
 

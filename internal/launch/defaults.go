@@ -3,7 +3,6 @@ package launch
 import (
 	"os"
 	"path/filepath"
-	"slices"
 
 	"cordon/internal/policy"
 	"cordon/internal/policyfile"
@@ -26,7 +25,8 @@ func (s *Scope) projectRules() []policy.Rule {
 	return rules
 }
 
-func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
+// defaults returns the rules in groups, so that a launch copies them only once more.
+func (s *Scope) defaults(client pathcheck.Found) [][]policy.Rule {
 	fixed := func(why string) policy.Builtin { return policy.Builtin{Layer: policy.Fixed, Why: why} }
 	own := []string{s.Dirs.Config, s.Dirs.State, filepath.Dir(wire.NetdSocket)}
 	if s.MacOS {
@@ -42,7 +42,7 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 			own = append(own, filepath.Join(projects, entry.Name()))
 		}
 	}
-	rules := slices.Concat(
+	rules := [][]policy.Rule{
 		s.systemRules(),
 		policy.ByDefault("the rest of your home").Deny(policy.Read, s.Dirs.Home),
 		fixed("cordon's own policy and state").Deny(policy.Read, own...),
@@ -53,9 +53,9 @@ func (s *Scope) defaults(client pathcheck.Found) []policy.Rule {
 		policy.ByDefault("cordon itself").Allow(policy.Read, filepath.Join(s.Dirs.Data, "bin")),
 		toolchain.Rules(s.Dirs),
 		s.client.Rules(s.Project.Root),
-	)
+	}
 	if client.Path != "" {
-		rules = append(rules, s.clientRules(client.Path, client.Place.Path)...)
+		rules = append(rules, s.clientRules(client.Path, client.Place.Path))
 	}
 	return rules
 }

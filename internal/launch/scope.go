@@ -131,7 +131,8 @@ func (s *Scope) Load(named ...policy.Rule) (*Access, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := b.bind(slices.Concat(named, chosen, s.defaults(a.Client), s.featureRules(chosen), hidden))
+	groups := append([][]policy.Rule{named, chosen}, s.defaults(a.Client)...)
+	rules, err := b.bind(slices.Concat(append(groups, s.featureRules(chosen), hidden)...))
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (s *Scope) setupRules(chosen []policy.Rule) []policy.Rule {
 func (s *Scope) bounds(chosen []policy.Rule) (b claude.Bounds) {
 	// The set-up lies below these two, and is the reason to open parts of them.
 	around := append(s.client.ConfigDirs(), s.Dirs.Home)
-	for _, rule := range slices.Concat(s.defaults(pathcheck.Found{}), s.toolchainRules(chosen)) {
+	for _, rule := range slices.Concat(append(s.defaults(pathcheck.Found{}), s.toolchainRules(chosen))...) {
 		place, err := s.resolver.Resolve(rule.Path)
 		switch {
 		case rule.Kind != policy.Read || err != nil:

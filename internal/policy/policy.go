@@ -5,6 +5,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,15 +111,14 @@ type Policy struct {
 	byName []*Rule
 }
 
-// New returns the policy that rules amount to at now.
+// New returns the policy that rules amount to at now. It keeps the slice, which must not change afterwards.
 func New(rules []Rule, now time.Time) *Policy {
-	p := &Policy{Rules: make([]Rule, 0, len(rules)), byPath: map[string][]*Rule{}, byHost: map[Host][]*Rule{}}
-	for _, rule := range rules {
-		if rule.Expired(now) {
-			continue
-		}
-		p.Rules = append(p.Rules, rule)
-		switch r := &p.Rules[len(p.Rules)-1]; {
+	if expired := func(r Rule) bool { return r.Expired(now) }; slices.ContainsFunc(rules, expired) {
+		rules = slices.DeleteFunc(slices.Clone(rules), expired)
+	}
+	p := &Policy{Rules: slices.Clip(rules), byPath: map[string][]*Rule{}, byHost: map[Host][]*Rule{}}
+	for i := range rules {
+		switch r := &rules[i]; {
 		case r.Kind.File():
 			p.byPath[r.Path] = append(p.byPath[r.Path], r)
 		case !r.Kind.Network():
