@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	"kernel.org/pub/linux/libs/security/libcap/psx"
 
 	"cordon/internal/wire"
 )
@@ -92,7 +93,7 @@ func emptyBoundingSet() error {
 // settle takes the other threads' capabilities too. That stops them all, so it
 // is done while the supervisor reads the self-check, and before the command starts.
 func settle() error {
-	return steps(step{"drop capabilities", func() error { return dropCapabilities(syscall.AllThreadsSyscall) }})
+	return steps(step{"drop capabilities", func() error { return dropCapabilities(psx.Syscall3) }})
 }
 
 func dropCapabilities(call func(trap, a1, a2, a3 uintptr) (uintptr, uintptr, syscall.Errno)) error {
