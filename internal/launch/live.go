@@ -80,6 +80,13 @@ func (l *live) watch() {
 		if expiry := p.NextExpiry(); stamps.Changed() || !expiry.IsZero() && !host.Now().Before(expiry) {
 			_ = l.reload() // reported when the launch ends
 		}
+	}
+}
+
+// tend runs apart from watch, so that a slow disk cannot keep a grant alive.
+func (l *live) tend() {
+	for {
+		time.Sleep(watchInterval)
 		_ = l.recordKernelRefusals() // tried again, and reported, when the launch ends
 		for _, f := range l.features {
 			if f.tick != nil {

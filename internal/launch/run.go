@@ -90,6 +90,7 @@ func (l *live) run(request Request) (syscall.WaitStatus, error) {
 	}
 	go l.sockets.Serve(l.handlers())
 	go l.watch()
+	go l.tend()
 	status, err := l.sandbox.Wait()
 	l.ended = err == nil && !status.Signaled()
 	l.lastProblem = errors.Join(l.recordKernelRefusals(), l.brokenPolicy())
