@@ -3,6 +3,8 @@ package gitrepo
 import (
 	"iter"
 	"strings"
+
+	"cordon/internal/gitconfig"
 )
 
 // Setting is one line of git's configuration. In Key, only the subsection keeps its case.
@@ -66,50 +68,13 @@ func (c Config) Rewrite(url string, push bool) string {
 // Parse appends the settings in a file's text. It calls include, if there is
 // one, for each included path, whatever its condition.
 func (c *Config) Parse(text string, include func(path string)) {
-	section := ""
-	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", "")) {
-		line = strings.TrimSpace(line)
-		if header, ok := strings.CutPrefix(line, "["); ok {
-			name, subsection, quoted := strings.Cut(header, `"`)
-			if quoted && !strings.Contains(name, "]") {
-				subsection, line, _ = strings.Cut(subsection, `"]`)
-				section = strings.ToLower(strings.TrimSpace(name)) + "." + strings.ReplaceAll(subsection, `\`, "")
-			} else {
-				section, line, _ = strings.Cut(header, "]")
-				section = strings.ToLower(section)
+	sections, _ := gitconfig.Parse([]byte(text)) // git does nothing at all while a file is broken
+	for _, section := range sections {
+		for _, entry := range section.Entries {
+			*c = append(*c, Setting{section.Prefix + entry.Name, entry.Value})
+			if include != nil && strings.HasPrefix(section.Prefix, "include") && entry.Name == "path" {
+				include(entry.Value)
 			}
 		}
-		name, value, _ := strings.Cut(line, "=")
-		if name = strings.TrimSpace(name); name == "" || name[0] == '#' || name[0] == ';' {
-			continue
-		}
-		value = unquote(strings.TrimSpace(value))
-		c.Add(section+"."+name, value)
-		if include != nil && strings.HasPrefix(section, "include") && strings.EqualFold(name, "path") {
-			include(value)
-		}
 	}
-}
-
-func unquote(text string) string {
-	var out []byte
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case (c == '#' || c == ';') && !quoted:
-			return strings.TrimSpace(string(out))
-		case c == '\\' && i+1 < len(text):
-			i++
-			if named := strings.IndexByte("nt", text[i]); named >= 0 {
-				out = append(out, "\n\t"[named])
-			} else {
-				out = append(out, text[i])
-			}
-		default:
-			out = append(out, c)
-		}
-	}
-	return string(out)
 }

@@ -6,24 +6,26 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"cordon/internal/gitconfig"
 )
 
 // withSettings gives some keys other values, or none, and leaves the rest of the text as it is.
 func withSettings(text []byte, changes settings) ([]byte, error) {
-	config, err := parseGitConfig(text)
+	sections, err := parseSections(text)
 	if err != nil {
 		return nil, err
 	}
-	present, added := config.settings(), map[string][]string{}
+	present, added := settingsOf(sections), map[string][]string{}
 	for _, key := range slices.Sorted(maps.Keys(changes)) {
 		if prefix := key[:strings.LastIndexByte(key, '.')+1]; present[key] == nil && changes[key] != nil {
 			added[prefix] = append(added[prefix], key)
 		}
 	}
 	w := configWriter{text: text, changes: maps.Clone(changes)}
-	for _, section := range config.sections {
-		w.section(section, added[section.prefix])
-		delete(added, section.prefix)
+	for _, section := range sections {
+		w.section(section, added[section.Prefix])
+		delete(added, section.Prefix)
 	}
 	w.keep(len(text))
 	for _, prefix := range slices.Sorted(maps.Keys(added)) {
@@ -73,25 +75,25 @@ func (w *configWriter) set(keys ...string) {
 	}
 }
 
-func (w *configWriter) section(section configSection, added []string) {
-	w.keep(section.start)
+func (w *configWriter) section(section gitconfig.Section, added []string) {
+	w.keep(section.Start)
 	start := len(w.out)
-	w.keep(section.end)
-	for _, entry := range section.entries {
-		if _, changed := w.changes[section.prefix+entry.name]; !changed {
-			w.keep(entry.end)
+	w.keep(section.End)
+	for _, entry := range section.Entries {
+		if _, changed := w.changes[section.Prefix+entry.Name]; !changed {
+			w.keep(entry.End)
 			continue
 		}
-		w.keep(entry.start)
-		w.at = entry.end
+		w.keep(entry.Start)
+		w.at = entry.End
 		w.endLine()
-		w.set(section.prefix + entry.name)
+		w.set(section.Prefix + entry.Name)
 	}
-	if len(section.entries) == 0 && len(added) > 0 && bytes.HasPrefix(w.text[w.at:], []byte("\n")) {
+	if len(section.Entries) == 0 && len(added) > 0 && bytes.HasPrefix(w.text[w.at:], []byte("\n")) {
 		w.keep(w.at + 1)
 	}
 	w.set(added...)
-	if header := section.end - section.start; len(section.entries) > 0 && len(bytes.TrimSpace(w.out[start+header:])) == 0 {
+	if header := section.End - section.Start; len(section.Entries) > 0 && len(bytes.TrimSpace(w.out[start+header:])) == 0 {
 		w.out = w.out[:start] // it has lost its last entry
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"cordon/internal/gitconfig"
 	"cordon/internal/host"
 	"cordon/internal/policy"
 )
@@ -109,7 +110,7 @@ func (c configChange) harmlessURL(url string) bool {
 		return false
 	}
 	plain := func(r rune) bool {
-		return r < unicode.MaxASCII && isKeyChar(byte(r)) || strings.ContainsRune("._:@[]", r)
+		return r < unicode.MaxASCII && gitconfig.IsKeyChar(byte(r)) || strings.ContainsRune("._:@[]", r)
 	}
 	return found && server != "" && server[0] != '-' && !strings.Contains(server, "@-") && !strings.Contains(server, "[-") &&
 		!strings.ContainsFunc(server, func(r rune) bool { return !plain(r) })

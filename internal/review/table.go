@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cordon/internal/claude"
+	"cordon/internal/gitconfig"
 )
 
 // place is a path that the host would run unasked, and how to treat it.
@@ -143,7 +144,7 @@ func withoutComments(data []byte) (out []byte, ok bool) {
 			continue
 		case c == ',':
 			comma = len(out)
-		case !isSpace(c):
+		case !gitconfig.IsSpace(c):
 			if comma >= 0 && (c == '}' || c == ']') {
 				out[comma] = ' '
 			}
