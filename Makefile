@@ -53,6 +53,8 @@ tools:
 	npm install --prefix $(TOOLS) --no-audit --no-fund --no-package-lock $(CLIENT)
 	npm install --prefix $(TOOLS)/dev --no-audit --no-fund --no-package-lock pnpm@12.31.0 pnpm10@npm:pnpm@10.34.11 playwright-core@1.66.1
 	test -x $(TOOLS)/conda/bin/uv || ! command -v micromamba >/dev/null || micromamba create -q -y -p $(TOOLS)/conda -c conda-forge --no-deps uv=0.12.21 gradle=9.3.1
+	test -x $(TOOLS)/js/bin/yarn || ! command -v micromamba >/dev/null || { micromamba create -q -y -p $(TOOLS)/js -c conda-forge bun=1.3.11 mise=2026.4.3 && \
+		micromamba install -q -y -p $(TOOLS)/js -c conda-forge --no-deps yarn=4.13.0; }
 
 # Needs micromamba, for the Node that sandbox-runtime runs on, and bubblewrap, socat and ripgrep.
 bench:

@@ -244,11 +244,12 @@ func TestInstallLearnsDownloadHosts(t *testing.T) {
 	w.write("~/.cargo/config.toml", "[registries]\ncorp = { index = 'sparse+https://allowed.test"+base+"/index/' }\nclosed.index = 'sparse+https://closed.test/'\n# index = 'https://old.test'\n")
 	w.write("~/.cargo/registry/index/closed.test-0123abcd/config.json", `{"dl":"https://closed-files.test"}`)
 	w.write("~/.config/uv/uv.toml", "[[index]]\nurl = 'https://uv.test/simple'\ndefault = true\n")
+	w.write("~/.bunfig.toml", "[install]\nregistry = 'https://me:pw@bun.test'\nscopes.corp = { url = 'https://scope.test', token = 'https://old.test' }\n")
 	w.write("~/.m2/settings.xml", "<settings><mirrors><mirror><url>https://maven.test/all</url><mirrorOf>*</mirrorOf></mirror><!-- <mirror><url>https://old.test</url></mirror> --></mirrors></settings>")
 	w.write("~/.gradle/init.d/corp.gradle", "// see url https://help.test\nallprojects { repositories { maven { url 'https://gradle.test/all' } } }\n")
 	w.onPath(w.path("~/tools")).cordon("install").ok()
 	granted := w.read("~/.config/cordon/policy.toml")
-	for _, name := range strings.Fields("wheels.test crates.test closed-files.test index.crates.io static.crates.io uv.test maven.test gradle.test plugins.gradle.org services.gradle.org") {
+	for _, name := range strings.Fields("wheels.test crates.test closed-files.test index.crates.io static.crates.io uv.test bun.test scope.test maven.test gradle.test plugins.gradle.org services.gradle.org") {
 		require.Contains(t, granted, `"`+name+`"`)
 	}
 	require.NotRegexp(t, `help\.test|old\.test|pypi`, granted)
@@ -347,5 +348,21 @@ func TestProxyNamedOnlyByAToolIsUsedForItsRegistry(t *testing.T) {
 	w.insideSh(fetch).omits("from the company")
 	w.write("~/.npmrc", "registry="+companyURL+"\nhttps-proxy=http://me:hunter2@127.0.0.1:"+c.proxyPort)
 	w.insideSh(fetch).prints("from the company\nhello from allowed.test, got 0 bytes\n")
+	w.holdsNoSecret()
+}
+
+func TestMiseChoosesTheSameToolsInside(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w = w.onPath(w.path("~/.local/share/mise/shims"), filepath.Dir(w.needInstalled(lab.Tools+"/js/bin/mise")))
+	for _, version := range []string{"20.1.0", "22.1.0"} {
+		w.script("~/.local/share/mise/installs/node/"+version+"/bin/node", "echo "+version+" $MODE")
+	}
+	w.write("~/.config/mise/config.toml", "[tools]\nnode = '20.1.0'\n[env]\nKEY = 'hunter2'\n")
+	w.sh("mise reshim; node").prints("20.1.0\n")
+	w.inside("node").prints("20.1.0\n")
+	w.write("mise.toml", "[tools]\nnode = '22.1.0'\n[env]\nMODE = 'dev'\n[tasks.check]\nrun = 'node'\n")
+	w.sh("mise trust; node").prints("22.1.0 dev\n")
+	w.insideSh("node; mise exec -- node; mise run check").prints(strings.Repeat("22.1.0 dev\n", 3)).omits("WARN", "cordon:")
 	w.holdsNoSecret()
 }

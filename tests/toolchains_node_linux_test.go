@@ -101,3 +101,38 @@ func TestCorepackDownloadsThePinnedManager(t *testing.T) {
 	w.write("package.json", `{"packageManager":"pnpm@9.1.0"}`)
 	w.leavesAlone("~/.cache/node", func() { w.inside("corepack", "pnpm").prints("pinned 9.1.0\n") })
 }
+
+func TestYarnAlternates(t *testing.T) {
+	t.Parallel()
+	w, c := nodeProject(newWorld(t))
+	w = w.onPath(filepath.Dir(w.needInstalled(lab.Tools + "/js/bin/yarn")))
+	w.write("~/.yarnrc.yml", fmt.Sprintf("npmRegistryServer: %q\nnpmAuthToken: hunter2\nhttpsCaFilePath: %s\nhttpsProxy: http://127.0.0.1:%s\nenableTelemetry: false\n", companyURL+"/npm", c.ca, c.proxyPort))
+	w.write("yarn.lock", "")
+	const both = `yarn node -e 'require("one"), require("two")'`
+	w.sh("yarn add one").ok()
+	w.leavesAlone("~/.yarn", func() {
+		w.insideSh("yarn add two; "+both).ok().says("one\ntwo\n").omits("cordon:")
+		w.insideSh("rm -r .yarn .pnp.*; YARN_ENABLE_NETWORK=0 yarn install").ok()
+	})
+	require.Equal(t, []int{1, 1}, []int{c.downloads("one-1.0.0.tgz"), c.downloads("two-1.0.0.tgz")})
+	w.sh("yarn install; " + both).ok().says("one\ntwo\n")
+	w.holdsNoSecret()
+}
+
+func TestBunAlternates(t *testing.T) {
+	t.Parallel()
+	w, c := nodeProject(newWorld(t))
+	w = w.onPath(filepath.Dir(w.needInstalled(lab.Tools + "/js/bin/bun")))
+	w = w.with("NODE_EXTRA_CA_CERTS=" + w.path("~/corp/plain.pem"))
+	w.write("~/.bunfig.toml", fmt.Sprintf("[install]\nregistry = { url = %q, token = 'hunter2' }\n"+
+		"[install.scopes]\na = 'https://me:hunter2@a.test/'\nb = { url = 'https://b.test/', username = 'me', password = 'hunter2' }\n", companyURL+"/npm/"))
+	w.sh("rm ~/.npmrc; bun add one").ok()
+	w.leavesAlone("~/.bun", func() {
+		w.insideSh(`bun add two; bun -e 'require("one"), require("two")'; echo changed >> node_modules/one/index.js`).ok().says("one\ntwo\n")
+		w.insideSh("rm -r node_modules; bun install --frozen-lockfile").ok().omits("cordon:")
+	})
+	require.Equal(t, []int{1, 1}, []int{c.downloads("one-1.0.0.tgz"), c.downloads("two-1.0.0.tgz")})
+	w.sh("bun install").ok().says("no changes")
+	w.insideSh("cat ~/.bunfig.toml").ok().says("https://a.test/", "https://b.test/")
+	w.holdsNoSecret()
+}

@@ -17,7 +17,7 @@ import (
 // Registries asks the user's own tools, outside any project, which servers
 // they download packages from. A tool that is missing or fails has none.
 func Registries(dirs host.Dirs) (values []policy.Value) {
-	askers := []func(host.Dirs) []string{npmServers, goServers, pipServers, cargoServers, uvServers, yarnServers, mavenServers, gradleServers}
+	askers := []func(host.Dirs) []string{npmServers, goServers, pipServers, cargoServers, uvServers, yarnServers, bunServers, mavenServers, gradleServers}
 	answers := make([][]string, len(askers))
 	var wg sync.WaitGroup
 	for i, asker := range askers {
@@ -167,6 +167,17 @@ func yarnServers(dirs host.Dirs) (servers []string) {
 		servers = append(servers, "registry.yarnpkg.com", "repo.yarnpkg.com")
 	}
 	return servers
+}
+
+// bunServers leaves a registry that only .npmrc names to npm.
+func bunServers(dirs host.Dirs) (servers []string) {
+	data, _ := dryRun{dirs}.Source(bunConfig(dirs)) // most have none
+	kept := tableFormat{texts: "install.registry", keys: "install.registry.url"}.filter(nil, "", data)
+	if servers = urls(string(kept)); len(servers) == 0 && exists(dirs.EnvDir("BUN_INSTALL", ".bun")) && len(npmServers(dirs)) == 0 {
+		servers = []string{"registry.npmjs.org"}
+	}
+	scopes := tableFormat{texts: "install.scopes.*", keys: "install.scopes.*.url"}.filter(nil, "", data)
+	return append(servers, urls(string(scopes))...)
 }
 
 func exists(path string) bool { return host.StampOf(path) != "" }

@@ -60,6 +60,8 @@ func settingsFiles(dirs host.Dirs, macOS bool) []settingsFile {
 		net.retry net.git-fetch-with-cli alias build.jobs build.rustflags build.rustdocflags build.incremental build.target target profile resolver term`}.filter
 	uv := tableFormat{keys: `index-url extra-index-url index.name index.url index.default index.explicit index.format index-strategy find-links native-tls system-certs
 		allow-insecure-host exclude-newer python-preference python-downloads python-install-mirror pip.index-url pip.extra-index-url`}.filter
+	bun := tableFormat{certificates: "install.cafile", texts: "install.registry install.scopes.*", keys: `install.registry.url install.scopes.*.url install.ca
+		install.exact install.linker install.ignoreScripts install.minimumReleaseAge install.minimumReleaseAgeExcludes telemetry`}.filter
 	mise := tableFormat{keys: "tools alias tool_alias settings.experimental settings.legacy_version_file settings.idiomatic_version_file_enable_tools"}.filter
 
 	inHome := func(name string, filter func(*copier, string, []byte) []byte) settingsFile {
@@ -74,6 +76,7 @@ func settingsFiles(dirs host.Dirs, macOS bool) []settingsFile {
 		{pnpmFrom + "/config.yaml", pnpmTo + "/config.yaml", pnpm},
 		inHome(".yarnrc", lineFormat{separators: " ", quoted: true, keys: "registry strict-ssl", certificates: "cafile"}.filter),
 		inHome(".yarnrc.yml", yarnSettings),
+		{bunConfig(dirs), ".bunfig.toml", bun},
 		{config + "/pip/pip.conf", ".config/pip/pip.conf", pip},
 		{dirs.EnvDir("PIP_CONFIG_FILE", ".pip/pip.conf"), ".pip/pip.conf", pip},
 		{config + "/uv/uv.toml", ".config/uv/uv.toml", uv},
@@ -91,6 +94,8 @@ func settingsFiles(dirs host.Dirs, macOS bool) []settingsFile {
 	}
 	return append(files, settingsFile{config + "/go/env", ".config/go/env", goEnv})
 }
+
+func bunConfig(dirs host.Dirs) string { return dirs.EnvDir("XDG_CONFIG_HOME", "") + "/.bunfig.toml" }
 
 // yarnSettings also keeps each scope's registry, which stands beside its token.
 func yarnSettings(c *copier, source string, data []byte) []byte {

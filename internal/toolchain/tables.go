@@ -13,6 +13,7 @@ import (
 // which * stands for one name, and keeps all that is below it.
 type tableFormat struct {
 	keys         string
+	texts        string // these are kept only as text, since as a table they hold a token
 	certificates string
 }
 
@@ -65,7 +66,7 @@ func (f tableFormat) keep(value any, at string, certificates func(string) string
 	case string:
 		if covers(f.certificates, at) {
 			return certificates(value)
-		} else if covers(f.keys, at) {
+		} else if covers(f.keys, at) || names(f.texts, at) {
 			return WithoutPasswords(value)
 		}
 		return nil
@@ -76,13 +77,15 @@ func (f tableFormat) keep(value any, at string, certificates func(string) string
 	return nil
 }
 
-func covers(patterns, at string) bool {
+func names(patterns, at string) bool {
 	for pattern := range strings.FieldsSeq(patterns) {
-		for key := at; len(key) > 1; key = path.Dir(key) {
-			if ok, _ := path.Match("/"+strings.ReplaceAll(pattern, ".", "/"), key); ok {
-				return true
-			}
+		if ok, _ := path.Match("/"+strings.ReplaceAll(pattern, ".", "/"), at); ok {
+			return true
 		}
 	}
 	return false
+}
+
+func covers(patterns, at string) bool {
+	return len(at) > 1 && (names(patterns, at) || covers(patterns, path.Dir(at)))
 }

@@ -89,7 +89,7 @@ func credentials(dirs host.Dirs) []string {
 		dirs.InHome(
 			".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".npmrc", ".nvm/.npmrc", ".pypirc",
 			".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml", ".gradle/gradle.properties",
-			".m2/settings-security.xml", ".yarnrc.yml",
+			".m2/settings-security.xml", ".yarnrc.yml", ".bunfig.toml",
 			".local/share/keyrings", ".local/share/uv/credentials", ".password-store", ".mozilla", "Library/Keychains", "Library/Cookies"),
 		host.Under(dirs.UserConfig(), "gh", "gcloud", "anthropic", "git/credentials", "pnpm/auth.ini", "google-chrome", "chromium")...)
 }
