@@ -246,6 +246,24 @@ func TestTheClientsKeyIsNeverInside(t *testing.T) {
 			dummyKey, root, strings.TrimPrefix(proxied.env[len(proxied.env)-1], "http_proxy=")))
 		check(t, w.with("ANTHROPIC_API_KEY=an-older-key", "ANTHROPIC_BASE_URL="), mock)
 	})
+	t.Run("the key of a Console login", func(t *testing.T) {
+		w, mock := newWorld(t).withRealClient(bash("grep -h primaryApiKey ~/.claude.json"))
+		s, other := wantingKey(mock), wantingKey(mock)
+		w = w.with("ANTHROPIC_API_KEY=", "ANTHROPIC_BASE_URL=https://"+s.host)
+		w.run("claude", "-p", "go").fails()
+		w.write("~/.claude.json", strings.Replace(w.read("~/.claude.json"), "{", `{"primaryApiKey":"`+dummyKey+`",`, 1))
+		w.run("claude", "--dangerously-skip-permissions", "-p", "go").prints("all-steps-done\n")
+		results, _ := mock.seen()
+		require.Contains(t, results[0], "sk-ant-cordon-stand-in-CORDON_CONSOLE_KEY")
+		w.holdsNo(ending)
+		require.Contains(t, w.read("~/.claude.json"), dummyKey)
+
+		ask := `curl -sS -d {} -H "x-api-key: $CORDON_CONSOLE_KEY" -o /dev/null -w '%{http_code}' https://` + other.host + "/v1/messages"
+		w.allow("net", other.host)
+		w.insideSh(ask + " -k").prints("401")
+		w.allow("token", "CORDON_CONSOLE_KEY", "--host", other.host)
+		w.insideSh(ask).prints("200")
+	})
 	t.Run("a subscription's token", func(t *testing.T) {
 		w, mock, s := start(newWorld(t))
 		w.with("ANTHROPIC_API_KEY=", "CLAUDE_CODE_OAUTH_TOKEN="+dummyKey, "ANTHROPIC_BASE_URL=https://"+s.host).

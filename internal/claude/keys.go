@@ -28,27 +28,30 @@ func KeyNames() []string { return []string{APIKey, "ANTHROPIC_AUTH_TOKEN", oauth
 // keyRules makes a token of each key that is set.
 func keyRules(setting func(string) string) (rules []policy.Rule) {
 	for _, name := range KeyNames() {
-		key := setting(name)
-		if key == "" {
-			continue
+		if key := setting(name); key != "" {
+			rules = append(rules, rulesForKey(name, key, setting)...)
 		}
-		base := setting(BaseURL)
-		for _, settings := range managedSettings() {
-			_ = json.Unmarshal(parseObject(settings["env"])[BaseURL], &base) // absent leaves it as it was
-		}
-		servers := []string{cmp.Or(base, apiHost)}
-		// Behind a company's own endpoint the client still calls Anthropic, which must not get that endpoint's key.
-		if strings.HasPrefix(key, "sk-ant-") {
-			servers = append(servers, apiHost)
-		}
-		if name == oauthToken {
-			servers = append(servers, "mcp-proxy.anthropic.com")
-		}
-		for _, server := range servers {
-			if rule, err := policy.TokenGrant(name, server, policy.TokenTerms{}); err == nil && !slices.ContainsFunc(rules, rule.Replaces) {
-				rule.Source = policy.Source{Layer: policy.Default, Why: "the client's key"}
-				rules = append(rules, rule)
-			}
+	}
+	return rules
+}
+
+func rulesForKey(name, key string, setting func(string) string) (rules []policy.Rule) {
+	base := setting(BaseURL)
+	for _, settings := range managedSettings() {
+		_ = json.Unmarshal(parseObject(settings["env"])[BaseURL], &base) // absent leaves it as it was
+	}
+	servers := []string{cmp.Or(base, apiHost)}
+	// Behind a company's own endpoint the client still calls Anthropic, which must not get that endpoint's key.
+	if strings.HasPrefix(key, "sk-ant-") {
+		servers = append(servers, apiHost)
+	}
+	if name == oauthToken {
+		servers = append(servers, "mcp-proxy.anthropic.com")
+	}
+	for _, server := range servers {
+		if rule, err := policy.TokenGrant(name, server, policy.TokenTerms{}); err == nil && !slices.ContainsFunc(rules, rule.Replaces) {
+			rule.Source = policy.Source{Layer: policy.Default, Why: "the client's key"}
+			rules = append(rules, rule)
 		}
 	}
 	return rules

@@ -72,7 +72,7 @@ const insideSettingsName = configName + "/" + settingsName
 func (c Client) Seeds(roots ...string) []home.Seed {
 	settings := filepath.Join(c.config, settingsName)
 	return []home.Seed{
-		{Name: "merge " + c.global + " for " + roots[0], Make: func(copier *home.Copier) error {
+		{Name: "merge " + c.global + " with stand-ins for " + roots[0], Make: func(copier *home.Copier) error {
 			data, err := copier.Source(c.global)
 			if data == nil {
 				return err
@@ -140,7 +140,7 @@ func seedGlobal(copier *home.Copier, data []byte, roots []string) error {
 	})
 	outside["projects"] = projects.encode()
 	delete(outside, "githubRepoPaths")
-	shown := withStandInEndings(outside).encode()
+	shown := withConsoleStandIn(withStandInEndings(outside)).encode()
 	err := copier.Merge(globalName, func(inside []byte) ([]byte, error) {
 		return merge(parseObject(inside).encode(), shown, base), nil
 	})

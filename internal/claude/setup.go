@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	setupVersion = 1
+	setupVersion = 2
 	setupFolder  = "setup"
 )
 
@@ -25,6 +25,8 @@ type Setup struct {
 	Shared []Share
 	Hidden []string // secrets within shared folders
 	Parts  []Part
+
+	ConsoleLogin bool // the global state holds an API key
 
 	unsaved string // the name of its record, if that is out of date
 }
@@ -114,7 +116,7 @@ func (s *scanner) run() {
 	}
 	s.followLinks()
 	s.followImports(s.follow(entry{label: "your CLAUDE.md"}), filepath.Join(s.config, "CLAUDE.md"), 0)
-	s.setup.Stamps = s.stamps
+	s.setup.Stamps, s.setup.ConsoleLogin = s.stamps, s.consoleLogin
 }
 
 func (s *scanner) keep(p *Part) {

@@ -57,6 +57,8 @@ type reader struct {
 	resolver host.Resolver
 	stamps   host.Stamps
 	entries  []entry
+
+	consoleLogin bool
 }
 
 func (c Client) newReader(site Site) *reader {
@@ -110,6 +112,7 @@ func (r *reader) readConfiguration() {
 
 	data, from.trusted = r.read(r.global, maxGlobal)
 	global := parseObject(data)
+	r.consoleLogin = consoleKeyIn(global) != ""
 	servers, projects := parseObject(global["mcpServers"]), parseObject(global["projects"])
 	for _, dir := range []string{r.site.Main, r.site.Root, r.site.Dir} {
 		project := parseObject(projects[dir])

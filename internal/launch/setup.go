@@ -34,7 +34,7 @@ func (s *Scope) site(rules []policy.Rule) claude.Site {
 func (s *Scope) setupRules(chosen []policy.Rule) []policy.Rule {
 	state := s.projectState()
 	setup := s.client.LoadSetup(s.site(chosen), state, func() claude.Bounds { return s.bounds(chosen) })
-	return append(setup.Rules(), s.editorRules(chosen)...)
+	return slices.Concat(setup.Rules(), s.client.ConsoleRules(), s.editorRules(chosen))
 }
 
 func (s *Scope) bounds(chosen []policy.Rule) (b claude.Bounds) {

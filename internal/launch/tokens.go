@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"cordon/internal/claude"
 	"cordon/internal/creds/token"
@@ -63,6 +64,9 @@ func (t *tokens) prepare(p *plan.Plan) (err error) {
 	if len(swap.Tokens) == 0 {
 		return nil
 	}
+	if i := slices.IndexFunc(swap.Tokens, func(held token.Token) bool { return held.Name == claude.ConsoleKey }); i >= 0 {
+		swap.Tokens[i].StandIn = claude.ConsoleStandIn // as the private home has it
+	}
 	t.swap = swap
 	socket := ""
 	if t.MacOS {
@@ -89,9 +93,12 @@ func (t *tokens) getenv(p *plan.Plan) func(string) string {
 			withheld = append(withheld, name)
 		}
 	}
+	storedKey := sync.OnceValue(t.client.StoredKey)
 	return func(name string) string {
 		if slices.Contains(withheld, name) {
 			return ""
+		} else if name == claude.ConsoleKey {
+			return storedKey()
 		}
 		return t.settings.Get(name)
 	}
@@ -107,7 +114,7 @@ func ending(name, value string) string {
 // identity offers the client's certificate only where the client's key goes.
 func (t *tokens) identity(to policy.Endpoint) (certificate, key string) {
 	for _, grant := range t.access.Of(policy.Token) {
-		if slices.Contains(claude.KeyNames(), grant.Name) && grant.Terms().TokenEndpoint() == to {
+		if (slices.Contains(claude.KeyNames(), grant.Name) || grant.Name == claude.ConsoleKey) && grant.Terms().TokenEndpoint() == to {
 			return t.settings.Certificate()
 		}
 	}
@@ -183,5 +190,8 @@ func (s *Scope) TokenOffers(a *Access) []token.Offer { return token.Offers(s.Dir
 
 // TokenLacks says why a launch from here would find no value for a grant, if that can be told now.
 func (s *Scope) TokenLacks(grant policy.Rule) error {
+	if grant.Name == claude.ConsoleKey {
+		return nil // it is in no variable
+	}
 	return token.Lacks(s.Dirs, &grant, s.client.Settings().Get)
 }
