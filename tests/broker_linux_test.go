@@ -264,6 +264,8 @@ func TestBrokerGrantsAHostAtOnce(t *testing.T) {
 	require.Contains(t, fetch("other.test"), "hello")
 	w.cordon("why", "net", "other.test").ok()
 	c.call("request_access", brokerRequest("net", "shared.test")).exits(1).says("denied by the user policy")
+	c.call("request_access", brokerRequest("preset", "github")).exits(1).says("holds a token", "cordon allow preset github")
+	c.call("request_access", brokerRequest("folder", "../docs=~/notes")).exits(1).says("not a folder's name")
 	c.call("explain", brokerInputs{"kind": "read", "value": "/bin/sh"}).ok().says("allowed")
 	c.call("explain", brokerInputs{"kind": "read", "value": "~/.ssh/id_rsa"}).ok().says("refused", "credentials")
 	c.answered(ask.Project, "request_access", brokerRequest("read", "~/notes")).ok().says("next launch")

@@ -183,3 +183,17 @@ func TestThousandsOfGrants(t *testing.T) {
 	w.allow("tcp", lab.OtherAddr+":7000")
 	eventually(t, func() bool { return s.succeeds("probe tcp " + lab.OtherAddr + ":7000") }, func() string { return "the grant" })
 }
+
+func TestRevokeOfWhatIsNotThereSaysWhereItIs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.allow("--global", "net", "allowed.test")
+	w.allow("net", "*.wild.test")
+	w.cordon("revoke", "net", "other.test").exits(1).says("no grant for net other.test", "`cordon status` lists the grants")
+	w.cordon("revoke", "net", "api.anthropic.com").exits(1).says("it comes from default", "[deny]")
+	for _, name := range []string{"allowed.test", "a.wild.test"} {
+		w.cordon("why", "net", name).ok()
+		w.sh(w.cordon("revoke", "net", name).exits(1).advice("fix: ")).ok()
+		w.cordon("why", "net", name).exits(1)
+	}
+}

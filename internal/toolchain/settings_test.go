@@ -82,7 +82,7 @@ func TestSettingsFollowAVariantBack(t *testing.T) {
 func TestHarmlessJavaOptions(t *testing.T) {
 	require.Equal(t, `-Xmx1g --add-opens a/b=c -Djavax.net.ssl.trustStore="/a b" -Djavax.net.ssl.trustStorePassword=changeit -Dfile.encoding=UTF-8`,
 		HarmlessJavaOptions(`-Xmx1g -Dpin="a -Xhunter2" --add-opens a/b=c -Dhttps.proxyHost=p -Djavax.net.ssl.trustStore="/a b" -javaagent:a=hunter2
-			-Djavax.net.ssl.keyStorePassword=hunter2 -Djavax.net.ssl.trustStorePassword=changeit -Dfile.encoding=UTF-8`))
+			-Dmaven.deploy.Password=hunter2 -Dorg.gradle.project.nexus=hunter2 -Djavax.net.ssl.keyStorePassword=hunter2 -Djavax.net.ssl.trustStorePassword=changeit -Dfile.encoding=UTF-8`))
 }
 
 // Whatever stands before it, a token on a line of its own never comes through.
