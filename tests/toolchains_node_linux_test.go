@@ -4,6 +4,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -75,6 +76,33 @@ func TestPnpmAlternates(t *testing.T) {
 			w.holdsNoSecret()
 		})
 	}
+}
+
+func TestAnInstallOutsideIsPartedFromTheStoreInARunningLaunch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	stored := w.write("~/.local/share/pnpm/store/file", "shared\n")
+	w.write("package.json", "{}")
+	s := w.launchShell()
+	w.sh("mkdir -p node_modules/a; ln " + stored + " node_modules/a/index.js; touch node_modules/.modules.yaml").ok()
+	eventually(t, func() bool { return s.succeeds("sleep 0.1; test $(stat -c %h node_modules/a/index.js) = 1") }, func() string { return "the copy" })
+	require.True(t, s.succeeds("grep -q shared node_modules/a/index.js && echo changed > node_modules/a/index.js"))
+	s.finish().ok().omits("cordon:")
+	require.Equal(t, "shared\n", w.read(stored))
+}
+
+func TestAnotherUsersClosedPackagesStopNoLaunch(t *testing.T) {
+	t.Parallel()
+	needRoot(t)
+	w := newWorld(t)
+	w.write("~/.local/share/pnpm/store/file", "")
+	w.write("package.json", "{}")
+	w.write("node_modules/.modules.yaml", "")
+	require.NoError(t, os.Mkdir(w.path("node_modules/from-a-container"), 0o700))
+	w.inside("true").ok()
+	// The launch could open a folder of the user's own again, and reach what is in it.
+	w.sh("mkdir -m 0 node_modules/closed").ok()
+	w.refusesToStart(nil, "closed: permission denied")
 }
 
 func TestCorepackDownloadsThePinnedManager(t *testing.T) {

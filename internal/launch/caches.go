@@ -1,8 +1,6 @@
 package launch
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -66,12 +64,8 @@ func canOverlay(p *plan.Plan, a *Access, c plan.Cache) bool {
 
 // prepareCaches returns what lets go of the project's store again, or nil.
 func (l *live) prepareCaches(p *plan.Plan) (release func(), err error) {
-	copied, err := l.usage().Unlink(l.projectState(), func(path string) bool { return l.access.File(policy.Write, path).Allowed })
-	if copied > 0 && err == nil {
-		voice.Say(os.Stderr, fmt.Sprintf("installed packages were hard links into your package store; the project now has its own copy of %d files", copied))
-	}
 	switch {
-	case err != nil || len(p.Caches.List) == 0:
+	case len(p.Caches.List) == 0:
 	case l.MacOS:
 		err = toolchain.CloneCaches(l.projectState(), p)
 	default:

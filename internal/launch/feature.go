@@ -54,7 +54,8 @@ func (l *live) enlist(request Request) []feature {
 	}
 	return []feature{
 		l.reviewFeature(request), l.checklistFeature(request), l.undoFeature(request), l.secretsFeature(request),
-		l.clientFeature(request), l.toolchainFeature(request), l.sshFeature(request), l.tokenFeature(request), l.brokerFeature(request),
+		l.clientFeature(request), l.hardLinksFeature(request), l.toolchainFeature(request),
+		l.sshFeature(request), l.tokenFeature(request), l.brokerFeature(request),
 		l.resumeFeature(request), // last, since it may replace the process
 	}
 }

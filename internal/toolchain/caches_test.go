@@ -19,7 +19,7 @@ func TestUnlinkCopiesOncePerInstall(t *testing.T) {
 	require.NoError(t, os.Chmod(stored, 0o750))
 	require.NoError(t, os.Symlink(dirs.Home+"/.local", modules+"/out"))
 	unlink := func() int {
-		copied, err := Find(dirs, Workplace{Root: dirs.Home + "/app", Dir: dirs.Home + "/app"}).Unlink(dirs.State, func(string) bool { return true })
+		copied, err := Find(dirs, Workplace{Root: dirs.Home + "/app", Dir: dirs.Home + "/app"}).Unlink(t.Context(), dirs.State, func(string) bool { return true })
 		require.NoError(t, err)
 		return copied
 	}

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -19,7 +21,9 @@ import (
 // link. pnpm, bun and uv install so, and a write inside would otherwise reach
 // their store on the host, and every other project that has the package. A folder
 // is walked again only after an install.
-func (u *Usage) Unlink(projectState string, writable func(path string) bool) (copied int, err error) {
+func (u *Usage) Unlink(ctx context.Context, projectState string, writable func(path string) bool) (copied int, err error) {
+	const maxWalks = 3 // the copies change a folder's stamp too
+	walk := &unlinker{ctx: ctx}
 	for dir, signs := range u.linkedFolders() {
 		stamp := func() (all string) {
 			for _, sign := range signs {
@@ -28,34 +32,47 @@ func (u *Usage) Unlink(projectState string, writable func(path string) bool) (co
 			return all
 		}
 		record := filepath.Join("unlinked", host.Key(dir))
-		if last, _ := host.ReadIn(projectState, record, maxSettings); string(last) == stamp() || !writable(dir) {
-			continue
-		}
-		if err := u.unlinkFolder(dir, &copied); err != nil {
-			return copied, voice.Advise(fmt.Errorf("cannot part %s from your package store: %w", dir, err), "make room on the disk, or remove that folder and install again inside")
-		}
-		if err := host.WriteIn(projectState, record, []byte(stamp())); err != nil {
-			return copied, err
+		last, _ := host.ReadIn(projectState, record, maxSettings) // none at first
+		// The stamp is taken first, so that an install which ends during a walk is not missed.
+		for walks, now := 0, stamp(); walks < maxWalks && string(last) != now && writable(dir); walks, now = walks+1, stamp() {
+			if err := walk.folder(u.Root, dir); err != nil {
+				return walk.copied, voice.Advise(fmt.Errorf("cannot part %s from your package store: %w", dir, err), "make room on the disk, or remove that folder and install again inside")
+			}
+			last = []byte(now)
+			if err := host.WriteIn(projectState, record, last); err != nil {
+				return walk.copied, err
+			}
 		}
 	}
-	return copied, nil
+	return walk.copied, nil
+}
+
+// InstallsByLinks reports whether the project may use one of those tools.
+func (u *Usage) InstallsByLinks() bool { return u.Uses("pnpm", "bun", "uv") }
+
+// holding returns the folders that held any of some names when the project was looked at.
+func (u *Usage) holding(names ...string) (dirs []string) {
+	for _, name := range names {
+		dirs = append(dirs, u.found[name]...)
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 // linkedFolders gives each folder of installed packages the paths that change with an install.
 func (u *Usage) linkedFolders() map[string][]string {
 	folders := map[string][]string{}
 	if u.Uses("pnpm", "bun") {
-		for _, dir := range u.found["node_modules"] {
+		for _, dir := range u.holding("node_modules", "package.json") {
 			signs := host.Under(dir, "node_modules/.modules.yaml", "bun.lock", "bun.lockb", "node_modules")
-			if host.StampOf(signs[0])+host.StampOf(signs[1])+host.StampOf(signs[2]) != "" {
+			if host.StampOf(signs[3]) != "" && host.StampOf(signs[0])+host.StampOf(signs[1])+host.StampOf(signs[2]) != "" {
 				folders[signs[3]] = signs
 			}
 		}
 	}
 	if u.Uses("uv") {
-		for _, name := range []string{".venv", "venv"} {
-			for _, dir := range u.found[name] {
-				lib := filepath.Join(dir, name, "lib")
+		for _, dir := range u.holding(".venv", "venv", "pyproject.toml", "requirements.txt") {
+			for _, lib := range host.Under(dir, ".venv/lib", "venv/lib") {
 				versions, _ := os.ReadDir(lib) // without it, this is no environment
 				for _, version := range versions {
 					folders[filepath.Dir(lib)] = append(folders[filepath.Dir(lib)], filepath.Join(lib, version.Name(), "site-packages"))
@@ -66,26 +83,34 @@ func (u *Usage) linkedFolders() map[string][]string {
 	return folders
 }
 
-func (u *Usage) unlinkFolder(dir string, copied *int) error {
-	project, err := os.OpenRoot(u.Root)
+type unlinker struct {
+	ctx    context.Context
+	copied int
+}
+
+func (w *unlinker) folder(root, dir string) error {
+	project, err := os.OpenRoot(root)
 	if err != nil {
 		return err
 	}
 	defer project.Close()
-	name, _ := filepath.Rel(u.Root, filepath.Dir(dir))
+	name, _ := filepath.Rel(root, filepath.Dir(dir))
 	parent, err := project.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return err
+		return unlessGone(name, err)
 	}
 	defer parent.Close()
-	return unlinkBelow(int(parent.Fd()), filepath.Base(dir), 0, copied)
+	return w.below(int(parent.Fd()), filepath.Base(dir), 0)
 }
 
 const maxDepth = 200
 
-// unlinkBelow works through descriptors and follows no link, since another
+// below works through descriptors and follows no link, since another
 // launch may be changing the folder: a copy can only take its original's place.
-func unlinkBelow(parent int, name string, depth int, copied *int) error {
+func (w *unlinker) below(parent int, name string, depth int) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
 	var st unix.Stat_t
 	err := unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	kind := st.Mode & unix.S_IFMT
@@ -101,15 +126,16 @@ func unlinkBelow(parent int, name string, depth int, copied *int) error {
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	if kind == unix.S_IFREG {
-		*copied++
-		return replaceWithCopy(parent, file, &st)
+		w.copied++
+		return unlessGone(name, replaceWithCopy(parent, file, &st))
 	}
 	if depth == maxDepth {
 		return fmt.Errorf("folders nest more than %d deep", maxDepth)
 	}
 	names, err := file.Readdirnames(-1)
+	err = unlessGone(name, err)
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = unlinkBelow(fd, names[i], depth+1, copied)
+		err = w.below(fd, names[i], depth+1)
 	}
 	return err
 }
@@ -125,7 +151,7 @@ func replaceWithCopy(parent int, file *os.File, st *unix.Stat_t) error {
 	temp := ".cordon-" + rand.Text()
 	fd, err := unix.Openat(parent, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return fmt.Errorf("%s: %w", file.Name(), err)
+		return err
 	}
 	twin := os.NewFile(uintptr(fd), file.Name())
 	_, err = io.Copy(twin, file)
