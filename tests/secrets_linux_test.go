@@ -111,6 +111,7 @@ func TestWhatTheHostReplacesIsProtectedAgain(t *testing.T) {
 			{"sed -i s/old/new/ ~/notes/diary", "cat ~/notes/diary"},
 			{"rm -r vault; mkdir vault; echo new > vault/key", "cat vault/key"},
 			{"sed -i s/old/new/ ops/prod/main.tf", ": >> ops/prod/main.tf"},
+			{"for i in $(seq 300); do sed -i s/old/new/ .env ops/prod/main.tf; done", ": >> ops/prod/main.tf || cat .env"},
 			{"rm -r ops; mkdir -p ops/prod; echo new > ops/prod/main.tf", ": >> ops/prod/main.tf"},
 			{"rm -r .git/hooks; mkdir .git/hooks", "test -w .git/hooks"},
 			{"git config user.name Carol", "test ! -L .git/config"},

@@ -20,6 +20,7 @@ const (
 	mendDelay    = 50 * time.Millisecond // a shorter launch is spared the work
 	mendInterval = time.Second           // a path that comes back after a removal changes no mount
 	exitGrace    = time.Second
+	maxFailures  = 20 // for one path, in one round
 	maxMends     = 20_000
 )
 
@@ -99,40 +100,42 @@ func (m *mender) watch(l *namespaces) error {
 
 func (m *mender) mendAll() error {
 	for _, mount := range m.mounts {
-		if err := m.mend(mount); err != nil && !outOfReach(err) {
+		if err := m.mend(mount); err != nil {
 			return fmt.Errorf("%s was replaced, and cannot be protected again: %w", mount.Target, err)
 		}
 	}
 	return nil
 }
 
-// outOfReach is true where the sandbox finds nothing at a path either, or only by way of a link.
-func outOfReach(err error) bool {
-	return host.Absent(err) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EACCES)
-}
-
-// mend goes on until it finds the path protected.
-func (m *mender) mend(mount plan.Mount) error {
-	for {
-		target, err := kernel.OpenPath(m.root, "."+mount.Target)
-		if err != nil {
-			return err
-		}
-		whole, err := m.step(mount, target)
-		if unix.Close(target); whole || err != nil {
-			return err
-		}
-		if m.mended++; m.mended > maxMends {
+// mend goes on until it finds the path protected. A step also fails when the
+// host replaces the path once more meanwhile, so that is tried again.
+func (m *mender) mend(mount plan.Mount) (err error) {
+	for failures := 0; failures < maxFailures; m.mended++ {
+		if m.mended > maxMends {
 			return fmt.Errorf("past the limit of %d mounts", maxMends)
 		}
+		var done bool
+		if done, err = m.step(mount); done {
+			return nil
+		} else if err != nil && !host.Absent(err) {
+			failures++
+		}
 	}
+	return err
 }
 
-func (m *mender) step(mount plan.Mount, target int) (whole bool, err error) {
+// step is also done with a path that cannot be looked at now, as when it is gone or
+// its file server is away. The next round looks again.
+func (m *mender) step(mount plan.Mount) (done bool, err error) {
+	target, err := kernel.OpenPath(m.root, "."+mount.Target)
+	if err != nil {
+		return true, err
+	}
+	defer unix.Close(target)
 	var file unix.Statx_t
 	var filesystem unix.Statfs_t
 	if err := errors.Join(unix.Statx(target, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE, &file), unix.Fstatfs(target, &filesystem)); err != nil {
-		return false, err
+		return true, err
 	}
 	spare := mount.Spare(file.Mode&unix.S_IFMT == unix.S_IFDIR)
 	switch mounted := file.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0; {
@@ -142,14 +145,13 @@ func (m *mender) step(mount plan.Mount, target int) (whole bool, err error) {
 		return false, m.inside.SetReadOnly(target)
 	case spare == "":
 		return false, m.inside.Bind(target, target)
+	case mount.Kind == plan.Hide:
+		m.noteExposed(mount.Target)
 	}
 	source, err := kernel.OpenPath(m.root, "."+spare)
 	if err != nil {
-		return false, errors.New(spare + ": " + err.Error()) // not wrapped, or it would pass for a target that is gone
+		return false, err
 	}
 	defer unix.Close(source)
-	if mount.Kind == plan.Hide {
-		m.noteExposed(mount.Target)
-	}
 	return false, m.inside.Bind(source, target)
 }
