@@ -226,6 +226,26 @@ func TestKilledLaunchLeavesNothingInTheKernel(t *testing.T) {
 	})
 }
 
+func TestNetdKilledWhileItMakesACgroupLeavesNone(t *testing.T) {
+	withNetd(t, func(w *world) {
+		needPrograms(t, "strace")
+		// Each thread's mkdir is held at its end, which is where the service is killed.
+		tracer := exec.Command("strace", "-f", "-e", "trace=mkdirat", "-e", "inject=mkdirat:delay_exit=3s", "-p", fmt.Sprint(lab.NetdPID()))
+		var said syncBuffer
+		tracer.Stderr = &said
+		require.NoError(t, tracer.Start())
+		eventually(t, func() bool { return strings.Contains(said.String(), "attached") }, said.String)
+		launch := w.start(confined("true")...)
+		eventually(t, func() bool { return len(launchCgroups()) == 1 }, said.String)
+		restart := killNetd(t)
+		_ = tracer.Wait() // it ends as the service did
+		launch.wait().exits(125)
+		restart()
+		awaitNoLaunches(t)
+		w.inside("true").ok()
+	})
+}
+
 func TestRefusalsWaitForASlowSupervisor(t *testing.T) {
 	withNetd(t, func(w *world) {
 		s := w.launchShell()

@@ -40,18 +40,21 @@ type cgroup struct {
 	fd   int
 }
 
-// makeCgroup makes a cgroup below the one that a process is in, so that it
+// placeBelow names a cgroup below the one that a process is in, so that it
 // keeps whatever limits and filters it already had.
-func makeCgroup(root, pid int, name string) (cgroup, error) {
+func placeBelow(pid int, name string) (string, error) {
 	memberships, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	if err != nil {
-		return cgroup{}, err
+		return "", err
 	}
 	parent, ok := strings.CutPrefix(field(memberships, "0"), ":")
 	if !ok || parent != path.Clean(parent) || !path.IsAbs(parent) || strings.Count(parent, "/") >= maxCgroupDepth || strings.Contains(parent, "/"+cgroupPrefix) {
-		return cgroup{}, fmt.Errorf("cannot make a cgroup below %q", parent)
+		return "", fmt.Errorf("cannot make a cgroup below %q", parent)
 	}
-	dir := path.Join(parent, name)
+	return path.Join(parent, name), nil
+}
+
+func makeCgroup(root int, dir string) (cgroup, error) {
 	if err := unix.Mkdirat(root, "."+dir, 0o755); err != nil {
 		return cgroup{}, fmt.Errorf("make the cgroup %s: %w", dir, err)
 	}

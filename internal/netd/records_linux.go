@@ -73,7 +73,8 @@ func (r *registry) adopt(number uint16, path string) bool {
 	if l.cgroup, err = openCgroup(r.cgroups, dir); err != nil {
 		return false
 	}
-	if l.cgroup.id != id || l.cgroup.deserted() && unix.Unlinkat(r.cgroups, "."+dir, unix.AT_REMOVEDIR) == nil {
+	// The id is 0 until the launch's first grants.
+	if id != 0 && l.cgroup.id != id || l.cgroup.deserted() && unix.Unlinkat(r.cgroups, "."+dir, unix.AT_REMOVEDIR) == nil {
 		unix.Close(l.cgroup.fd)
 		return false
 	}

@@ -136,8 +136,8 @@ func (r *registry) enclose(from caller, pidfd int) error {
 	if err != nil {
 		return err
 	}
-	err = from.withChild(pidfd, func(pid int) (err error) {
-		if l.cgroup, err = makeCgroup(r.cgroups, pid, fmt.Sprint(cgroupPrefix, l.number)); err != nil {
+	err = from.withChild(pidfd, func(pid int) error {
+		if err := r.found(l, pid); err != nil {
 			return err
 		}
 		// The move is a long wait, so the programs and rules are made meanwhile.
@@ -153,16 +153,26 @@ func (r *registry) enclose(from caller, pidfd int) error {
 	// After a failure the caller ends its child, and tend clears the rest away.
 	if l.open = true; l.cgroup.path == "" {
 		delete(r.launches, l.number)
+		err = errors.Join(err, r.records.remove(l.number))
 	} else if err != nil {
 		l.owner.pid = 0
 	}
 	return err
 }
 
-func (r *registry) prepare(l *launch) (err error) {
-	if err := r.records.write(l, &wire.Update{}); err != nil {
-		return err
+// found records a cgroup before it makes it, so that a service that is killed in between leaves none behind.
+func (r *registry) found(l *launch, pid int) error {
+	dir, err := placeBelow(pid, fmt.Sprint(cgroupPrefix, l.number))
+	if err == nil {
+		err = r.records.write(&launch{number: l.number, owner: l.owner, cgroup: cgroup{path: dir}}, &wire.Update{})
 	}
+	if err == nil {
+		l.cgroup, err = makeCgroup(r.cgroups, dir)
+	}
+	return err
+}
+
+func (r *registry) prepare(l *launch) (err error) {
 	if l.hooks, err = hooks.Load(); err != nil {
 		return err
 	}
