@@ -78,12 +78,12 @@ func ownPrograms() (n int) {
 func TestStressTwoThousandLaunchesLeakNothing(t *testing.T) {
 	needRoot(t)
 	w := newWorld(t)
-	w.sh("git init -q").ok()
+	w.sh("git init -q; sleep 0.1").ok() // review keeps no memo of files that have only just changed
 	w.inside("true").ok()
 	census := func() string {
 		awaitNoLaunches(t)
 		mounts, _ := os.ReadFile("/proc/self/mountinfo")
-		state := fmt.Sprintln("processes", count("/proc/[0-9]*"), "mounts", len(mounts), "files", w.sh("find ~ /tmp /run | grep -v /log/ | wc -l").ok().out)
+		state := fmt.Sprintln("processes", count("/proc/[0-9]*"), "mounts", len(mounts), "files", w.sh("find ~ /tmp /run | grep -v /log/ | sort").ok().out)
 		if onCgroup() {
 			state += fmt.Sprintln("descriptors", count(fmt.Sprintf("/proc/%d/fd/*", lab.NetdPID())), "programs", ownPrograms(), nft(t, "list ruleset"))
 		}
