@@ -139,7 +139,7 @@ func TestYarnAlternates(t *testing.T) {
 	const both = `yarn node -e 'require("one"), require("two")'`
 	w.sh("yarn add one").ok()
 	w.leavesAlone("~/.yarn", func() {
-		w.insideSh("yarn add two; "+both).ok().says("one\ntwo\n").omits("cordon:")
+		w.insideSh("yarn add two; " + both).ok().says("one\ntwo\n").omits("cordon:")
 		w.insideSh("rm -r .yarn .pnp.*; YARN_ENABLE_NETWORK=0 yarn install").ok()
 	})
 	require.Equal(t, []int{1, 1}, []int{c.downloads("one-1.0.0.tgz"), c.downloads("two-1.0.0.tgz")})
