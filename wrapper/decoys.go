@@ -46,9 +46,7 @@ func (l *Launch) selfCheck(d *decoys, more []trial) error {
 		check.Probes = append(check.Probes, t.Probe)
 	}
 	_ = l.conn.Send(check)
-	for _, work := range l.meanwhile {
-		go work()
-	}
+	l.startMeanwhile()
 	checked, _, err := wire.Expect[*wire.Checked](l.conn, 0)
 	if err != nil {
 		return err

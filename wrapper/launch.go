@@ -133,6 +133,13 @@ func (l *Launch) Confine(p *plan.Plan, gateway Gateway, decoyDir string) error {
 // the work would take a processor from the guest.
 func (l *Launch) Meanwhile(work func()) { l.meanwhile = append(l.meanwhile, work) }
 
+func (l *Launch) startMeanwhile() {
+	for _, work := range l.meanwhile {
+		go work()
+	}
+	l.meanwhile = nil
+}
+
 // Update gives the kernel new network rules, in one step.
 func (l *Launch) Update(n plan.Network) error {
 	l.updating.Lock()

@@ -91,18 +91,21 @@ func (l *namespaces) confine(p *plan.Plan, gateway Gateway, decoyDir string) err
 		return err
 	}
 	l.mender.mounts = slices.DeleteFunc(mounts, func(m plan.Mount) bool { return !m.Guards() })
-	if err := l.prepared(); err != nil {
-		return l.firstCause(err)
-	}
-	l.gateway = gateway
-	if err := l.Update(p.Network); err != nil {
-		return err
-	}
 	d, err := newDecoys(decoyDir, "@cordon-decoy-"+rand.Text(), func(d plan.Dest) bool {
 		return d.Port >= plan.PrivateGatewayPort || slices.Contains(p.Network.Relayed, d) || slices.Contains(p.Network.Direct, d)
 	})
 	defer d.close()
 	if err != nil {
+		return err
+	}
+	if l.engine == plan.Cgroup {
+		l.startMeanwhile() // the move into the cgroup is a long wait
+	}
+	if err := l.prepared(); err != nil {
+		return l.firstCause(err)
+	}
+	l.gateway = gateway
+	if err := l.Update(p.Network); err != nil {
 		return err
 	}
 	return l.selfCheck(d, linuxTrials(p))
