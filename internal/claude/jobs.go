@@ -46,7 +46,6 @@ type Job struct {
 	Intent  string `json:"intent"`
 	State   string `json:"state"`
 	Session string `json:"sessionId"`
-	Saved   bool   `json:"-"` // there is a conversation to resume
 }
 
 // UnfinishedJobs lists those that were active in a private home after a time, and never ended.
@@ -69,18 +68,23 @@ func UnfinishedJobs(h home.Home, after time.Time) (jobs []Job) {
 		}
 		data, _ := host.ReadIn(h.Dir(), path, 1<<20)
 		if job := decode[Job](data); isSessionID(job.Session) && !slices.Contains([]string{"done", "failed", "stopped"}, job.State) {
-			job.Saved = hasConversation(root, job.Session)
 			jobs = append(jobs, job)
 		}
 	}
 	return jobs
 }
 
-func hasConversation(privateHome *os.Root, session string) bool {
+// SavedIn reports whether a private home has a conversation of the job's to resume.
+func (j Job) SavedIn(h home.Home) bool {
+	privateHome, err := os.OpenRoot(h.Dir())
+	if err != nil {
+		return false
+	}
+	defer privateHome.Close()
 	dir := filepath.Join(configName, transcriptsName)
 	folders, _ := entries(privateHome, dir)
 	return slices.ContainsFunc(folders[:min(len(folders), maxJobs)], func(folder string) bool {
-		f, _, err := host.OpenRegular(privateHome, filepath.Join(dir, folder, session+".jsonl"), os.O_RDONLY)
+		f, _, err := host.OpenRegular(privateHome, filepath.Join(dir, folder, j.Session+".jsonl"), os.O_RDONLY)
 		if err != nil {
 			return false
 		}

@@ -118,14 +118,15 @@ func (c *clientLink) finish() (lines []string) {
 	if effect := claude.StaysInside(c.request.Args); c.request.Client && effect != "" {
 		lines = append(lines, effect+"; for all projects, run the same with "+voice.Word(c.access.Client.Path))
 	}
-	return append(lines, jobLines(claude.UnfinishedJobs(c.private, c.began))...)
+	return append(lines, c.jobLines()...)
 }
 
-func jobLines(jobs []claude.Job) (lines []string) {
+func (c *clientLink) jobLines() (lines []string) {
 	const maxNamed = 3
+	jobs := claude.UnfinishedJobs(c.private, c.began)
 	for _, job := range jobs[:min(len(jobs), maxNamed)] {
 		next := "it had saved no conversation yet, so start it again"
-		if job.Saved {
+		if job.SavedIn(c.private) {
 			next = "take it up with: claude --resume " + job.Session
 		}
 		lines = append(lines, fmt.Sprintf("background job %.40q cannot go on after its launch; %s", cmp.Or(job.Name, job.Intent), next))
