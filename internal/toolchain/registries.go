@@ -172,12 +172,13 @@ func yarnServers(dirs host.Dirs) (servers []string) {
 // bunServers leaves a registry that only .npmrc names to npm.
 func bunServers(dirs host.Dirs) (servers []string) {
 	data, _ := dryRun{dirs}.Source(bunConfig(dirs)) // most have none
-	kept := tableFormat{texts: "install.registry", keys: "install.registry.url"}.filter(nil, "", data)
-	if servers = urls(string(kept)); len(servers) == 0 && exists(dirs.EnvDir("BUN_INSTALL", ".bun")) && len(npmServers(dirs)) == 0 {
+	under := func(key string) []string {            // a registry is a URL, or a table with one
+		return urls(string(tableFormat{texts: key, keys: key + ".url"}.filter(nil, "", data)))
+	}
+	if servers = under("install.registry"); len(servers) == 0 && exists(dirs.EnvDir("BUN_INSTALL", ".bun")) && len(npmServers(dirs)) == 0 {
 		servers = []string{"registry.npmjs.org"}
 	}
-	scopes := tableFormat{texts: "install.scopes.*", keys: "install.scopes.*.url"}.filter(nil, "", data)
-	return append(servers, urls(string(scopes))...)
+	return append(servers, under("install.scopes.*")...)
 }
 
 func exists(path string) bool { return host.StampOf(path) != "" }
